@@ -1,1 +1,35 @@
-//! The contract.
+//! The contract between Monolayer's solvers and its back ends.
+//!
+//! Float addition is not associative, so back ends can only agree to the bit if the order of every
+//! sum is fixed by the problem's shape alone. This crate fixes it:
+//!
+//! - [`order`] defines the chains, strands, runs and blocks, and [`tree`] how blocks are added.
+//! - [`Loss`] and [`math`] are written once, over [`Lanes`], for scalars and vectors alike.
+//! - A [`Kernel`] computes one block on one CPU thread. [`Serial`] makes a [`Backend`] of it, which
+//!   is all that a solver sees.
+
+mod backend;
+mod data;
+mod float;
+pub mod gram;
+pub mod hardware;
+mod kernel;
+mod loss;
+pub mod math;
+mod moments;
+pub mod order;
+mod scratch;
+mod serial;
+mod step;
+pub mod tree;
+
+pub use backend::{Backend, BackendError, Sums, Want};
+pub use data::{Data, Features, Rows, SLACK, Tile};
+pub use fearless_simd::Level;
+pub use float::{Float, Lanes};
+pub use kernel::{Kernel, Kernels, Product, Strided};
+pub use loss::{Loss, Outputs};
+pub use moments::Moments;
+pub use scratch::Scratch;
+pub use serial::Serial;
+pub use step::{Step, shrink};

@@ -1,0 +1,198 @@
+//! What a back end is given: the matrix, the targets, and which rows a request covers.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::hardware::prefetch_all;
+use crate::order::{self, BLOCK};
+use crate::{Float, Loss, vectorized};
+
+/// Values that may be read past the end of a [`Tile`], so kernels can load whole vectors.
+pub const SLACK: usize = 16;
+
+/// The rows of a request, in the order that they are summed.
+#[derive(Clone, Copy, Debug)]
+pub enum Rows<'a> {
+    /// The rows from the first index up to, but without, the second.
+    Span(usize, usize),
+    /// Any rows, in any order.
+    Picked(&'a [u32]),
+}
+
+impl Rows<'_> {
+    /// How many rows there are.
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        match self {
+            Self::Span(start, end) => end - start,
+            Self::Picked(rows) => rows.len(),
+        }
+    }
+
+    /// The row of the matrix that stands at `position`.
+    #[inline(always)]
+    pub fn at(self, position: usize) -> usize {
+        match self {
+            Self::Span(start, _) => start + position,
+            Self::Picked(rows) => rows[position] as usize,
+        }
+    }
+
+    /// Every row, in order.
+    #[inline(always)]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = usize> + Clone {
+        (0..self.count()).map(move |position| self.at(position))
+    }
+
+    /// Up to `count` rows, from position `first`.
+    #[inline(always)]
+    pub fn part(self, first: usize, count: usize) -> Self {
+        let end = self.count().min(first + count);
+        match self {
+            Self::Span(start, _) => Self::Span(start + first, start + end),
+            Self::Picked(rows) => Self::Picked(&rows[first..end]),
+        }
+    }
+
+    /// How many blocks the rows make.
+    #[inline(always)]
+    pub fn blocks(self) -> usize {
+        self.count().div_ceil(BLOCK)
+    }
+
+    /// The rows of one block.
+    #[inline(always)]
+    pub fn block(self, index: usize) -> Self {
+        self.part(index * BLOCK, BLOCK)
+    }
+}
+
+/// Rows that start `stride` values apart, the last one followed by at least [`SLACK`] values.
+#[derive(Clone, Copy)]
+pub struct Tile<'a, T> {
+    /// The values, from the first row's first.
+    pub values: &'a [T],
+    /// The distance between rows.
+    pub stride: usize,
+}
+
+/// A row-major matrix, read as `x − shift`.
+#[derive(Clone)]
+pub struct Features<'a, T> {
+    /// The rows, one after another.
+    pub values: &'a [T],
+    /// Features in a row; at least one.
+    pub width: usize,
+    /// Subtracted from each row. Folding a large mean into the bias would cancel a column's digits.
+    pub shift: Option<Arc<[T]>>,
+}
+
+impl<'a, T: Float> Features<'a, T> {
+    /// Every row.
+    pub fn rows(&self) -> Rows<'static> {
+        Rows::Span(0, self.values.len() / self.width)
+    }
+
+    /// A row as it is stored, without the shift.
+    #[inline(always)]
+    pub fn stored(&self, row: usize) -> &'a [T] {
+        &self.values[row * self.width..][..self.width]
+    }
+
+    /// The length of the buffer that [`Self::tile`] needs.
+    #[inline(always)]
+    pub const fn tile_room(rows: usize, columns: usize) -> usize {
+        rows * columns + SLACK
+    }
+
+    /// Some columns of one or more shifted rows: in place where that can be, else copied to `room`.
+    #[inline(always)]
+    pub fn tile<'t>(&'t self, rows: Rows, columns: Range<usize>, room: &'t mut [T]) -> Tile<'t, T> {
+        /// Far enough ahead to cover the wait for memory.
+        const ROWS_AHEAD: usize = 4;
+
+        let count = rows.count();
+        let in_sequence = matches!(rows, Rows::Span(..)) || count == 1;
+        let values = &self.values[rows.at(0) * self.width + columns.start..];
+        if in_sequence
+            && self.shift.is_none()
+            && values.len() >= (count - 1) * self.width + columns.len() + SLACK
+        {
+            return Tile { values, stride: self.width };
+        }
+        for position in 0..count {
+            if !in_sequence && position + ROWS_AHEAD < count {
+                prefetch_all(&self.stored(rows.at(position + ROWS_AHEAD))[columns.clone()]);
+            }
+            let stored = &self.stored(rows.at(position))[columns.clone()];
+            let copy = &mut room[position * columns.len()..][..columns.len()];
+            let Some(shift) = &self.shift else {
+                copy.copy_from_slice(stored);
+                continue;
+            };
+            for ((copy, &x), &shift) in copy.iter_mut().zip(stored).zip(&shift[columns.clone()]) {
+                *copy = x - shift;
+            }
+        }
+        Tile { values: room, stride: columns.len() }
+    }
+}
+
+/// Everything that a back end holds. Cloning copies no rows.
+///
+/// Parameters and gradients are flat: a row of weights per output, then a bias per output.
+#[derive(Clone)]
+pub struct Data<'a, T> {
+    /// The matrix, which must be finite.
+    pub features: Features<'a, T>,
+    /// The model.
+    pub loss: Loss,
+    /// Scores per row; at least two for softmax.
+    pub outputs: usize,
+    /// `target_width` values per row.
+    pub targets: Arc<[T]>,
+    /// `outputs`; or 1, for a class index that stands for one-hot values. Softmax needs the latter.
+    pub target_width: usize,
+    /// A factor on each row's loss; 1 if absent.
+    pub weights: Option<Arc<[T]>>,
+}
+
+impl<T: Float> Data<'_, T> {
+    /// How many weights and biases there are.
+    #[inline(always)]
+    pub fn parameters(&self) -> usize {
+        self.outputs * (self.features.width + 1)
+    }
+
+    /// A row's stored targets.
+    #[inline(always)]
+    pub fn target(&self, row: usize) -> &[T] {
+        &self.targets[row * self.target_width..][..self.target_width]
+    }
+
+    /// A row's weight.
+    #[inline(always)]
+    pub fn weight(&self, row: usize) -> T {
+        self.weights.as_ref().map_or(T::ONE, |weights| weights[row])
+    }
+
+    /// Replaces a block's row-major `scores` by residuals, sums those into `bias_sums`, and returns
+    /// the block's loss: the step between the two products, for code that keeps them apart.
+    pub fn residuals(&self, rows: Rows, scores: &mut [T], bias_sums: &mut [T]) -> f64 {
+        let terms = &mut [T::ZERO; BLOCK][..rows.count()];
+        vectorized!({
+            for (position, z) in scores.chunks_mut(self.outputs).enumerate() {
+                let row = rows.at(position);
+                terms[position] = self.loss.residuals(z, self.target(row), self.weight(row));
+            }
+            let loss = order::sum(terms, T::widen);
+            for (output, sum) in bias_sums.iter_mut().enumerate() {
+                for (position, term) in terms.iter_mut().enumerate() {
+                    *term = scores[position * self.outputs + output];
+                }
+                *sum = order::sum(terms, |residual| residual);
+            }
+            loss
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! The two float types, and the few operations that losses may use on them.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::sync::Arc;
+
+use fearless_simd::SimdFloatElement;
+
+use crate::math::{self, Constants};
+use crate::{Kernel, Kernels};
+
+/// One float, or a vector of them. Every operation is exactly specified by IEEE 754, so code
+/// written over this trait gives the same bits in each lane at any width.
+pub trait Lanes:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
+{
+    /// The constants of `exp` and `log` for the type of a lane.
+    const MATH: Constants;
+
+    /// `value`, rounded to the lane type, in every lane. `self` only proves the CPU's features.
+    fn constant(self, value: f64) -> Self;
+    /// `self * factor + term`, rounded once.
+    fn fma(self, factor: Self, term: Self) -> Self;
+    /// `if self < other { then } else { otherwise }`.
+    fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self;
+    /// `if self == other { then } else { otherwise }`.
+    fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self;
+    /// The bits moved left by the width of the mantissa.
+    fn low_bits_to_exponent(self) -> Self;
+    /// The bits moved right by the width of the mantissa, or-ed with those of `base`.
+    fn exponent_to_low_bits(self, base: Self) -> Self;
+}
+
+/// `f32` or `f64`.
+pub trait Float: SimdFloatElement + Lanes + Send + Sync + 'static {
+    /// `"f32"` or `"f64"`.
+    const NAME: &'static str;
+    /// Positive zero.
+    const ZERO: Self;
+    /// One.
+    const ONE: Self;
+    /// The distance from 1 to the next float.
+    const EPSILON: f64;
+
+    /// The nearest value of this type.
+    fn narrow(value: f64) -> Self;
+    /// The same value as an `f64`.
+    fn widen(self) -> f64;
+    /// The kernel for this type.
+    fn kernel(kernels: &Kernels) -> &Arc<dyn Kernel<Self>>;
+}
+
+macro_rules! implement {
+    ($float:ident, $constants:expr) => {
+        impl Lanes for $float {
+            const MATH: Constants = $constants;
+
+            #[inline(always)]
+            fn constant(self, value: f64) -> Self {
+                Self::narrow(value)
+            }
+            #[inline(always)]
+            fn fma(self, factor: Self, term: Self) -> Self {
+                self.mul_add(factor, term)
+            }
+            #[inline(always)]
+            fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
+                std::hint::select_unpredictable(self < other, then, otherwise)
+            }
+            #[inline(always)]
+            fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self {
+                std::hint::select_unpredictable(self == other, then, otherwise)
+            }
+            #[inline(always)]
+            fn low_bits_to_exponent(self) -> Self {
+                Self::from_bits(self.to_bits() << Self::MATH.mantissa_bits)
+            }
+            #[inline(always)]
+            fn exponent_to_low_bits(self, base: Self) -> Self {
+                Self::from_bits(self.to_bits() >> Self::MATH.mantissa_bits | base.to_bits())
+            }
+        }
+
+        impl Float for $float {
+            const NAME: &'static str = stringify!($float);
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const EPSILON: f64 = $float::EPSILON as f64;
+
+            #[inline(always)]
+            fn narrow(value: f64) -> Self {
+                value as Self
+            }
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self.into()
+            }
+            fn kernel(kernels: &Kernels) -> &Arc<dyn Kernel<Self>> {
+                &kernels.$float
+            }
+        }
+    };
+}
+
+implement!(f32, math::F32);
+implement!(f64, math::F64);

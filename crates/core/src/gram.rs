@@ -1,0 +1,123 @@
+//! The Gram matrix `Σ c u uᵀ`, from which solvers learn the shape of the objective.
+//!
+//! `u` is a row, centred and scaled, after a leading 1 for the bias; `c` is the row's weight times
+//! the loss's curvature there. It is the gradient's product with `c u` in place of the residuals,
+//! so it has the gradient's order: a chain per block, then the tree.
+
+use std::ops::Range;
+
+use crate::hardware::CACHE_LINE;
+use crate::order::BLOCK;
+use crate::tree::Schedule;
+use crate::{Data, Float, Kernel, Product, Rows, SLACK, Scratch, Strided, Sums, Tile, vectorized};
+
+/// Lines of the triangle that go through the tree together, which keeps partial sums in cache.
+const PANEL: usize = 192;
+/// Lines in one product. Each wastes half a square of this size above the diagonal.
+const BAND: usize = 12;
+
+/// Which Gram matrix is wanted.
+#[derive(Clone, Debug)]
+pub struct Request<T> {
+    /// Subtracted from each stored feature, in place of the data's shift.
+    pub centre: Vec<T>,
+    /// Then multiplied in, so that no product overflows or vanishes.
+    pub scale: Vec<T>,
+    /// The parameters at which to take the curvature; 1 everywhere if absent.
+    pub at: Option<Vec<T>>,
+    /// Only blocks whose index is a multiple of this are summed.
+    pub every: usize,
+}
+
+/// Where line `line` of a packed lower triangle starts.
+pub const fn line_start(line: usize) -> usize {
+    line * (line + 1) / 2
+}
+
+/// The lower triangle, line after line, with `features + 1` lines.
+pub fn compute<T: Float>(
+    kernel: &dyn Kernel<T>,
+    data: &Data<T>,
+    request: &Request<T>,
+    rows: Rows,
+    schedule: &impl Schedule,
+) -> Vec<T> {
+    let size = data.features.width + 1;
+    let blocks = rows.blocks().div_ceil(request.every);
+    let sampled = |index| rows.block(index * request.every);
+    let curvatures: Option<Vec<T>> = request.at.as_ref().map(|parameters| {
+        schedule.fold(
+            blocks,
+            BLOCK * (parameters.len() / 32 + 4),
+            |index, scratch, curvatures: &mut Vec<T>| {
+                let mut predictions = vec![T::ZERO; sampled(index).count() * data.outputs];
+                kernel.predict(
+                    &data.features,
+                    data.loss,
+                    parameters,
+                    sampled(index),
+                    scratch,
+                    &mut predictions,
+                );
+                curvatures.clear();
+                curvatures.extend(predictions.chunks(data.outputs).map(|row| data.loss.curvature(row)));
+            },
+        )
+    });
+    let mut triangle = Vec::with_capacity(line_start(size));
+    for first in (0..size).step_by(PANEL) {
+        let lines = first..size.min(first + PANEL);
+        let nanoseconds = BLOCK * lines.end * (lines.len() + 16) / 48;
+        let mut panel: Sums<T> = schedule.fold(blocks, nanoseconds, |index, scratch, sums: &mut Sums<T>| {
+            let curvatures = curvatures.as_ref().map(|all| &all[index * BLOCK..]);
+            sums.gradient.resize(lines.len() * lines.end, T::ZERO);
+            let block = Block { data, request, rows: sampled(index), curvatures };
+            block.panel(kernel, lines.clone(), scratch, &mut sums.gradient);
+        });
+        panel.finish();
+        for (line, sums) in lines.clone().zip(panel.gradient.chunks(lines.end)) {
+            triangle.extend_from_slice(&sums[..=line]);
+        }
+    }
+    triangle
+}
+
+struct Block<'a, T> {
+    data: &'a Data<'a, T>,
+    request: &'a Request<T>,
+    rows: Rows<'a>,
+    curvatures: Option<&'a [T]>,
+}
+
+impl<T: Float> Block<'_, T> {
+    /// Writes the given lines, `lines.end` apart, each at least up to the diagonal.
+    fn panel(&self, kernel: &dyn Kernel<T>, lines: Range<usize>, scratch: &mut Scratch<T>, out: &mut [T]) {
+        let depth = self.rows.count();
+        // An odd number of cache lines, so that a column does not crowd into a few cache sets.
+        let line = CACHE_LINE / size_of::<T>();
+        let [stride, left_stride] = [lines.end, lines.len()].map(|length| (length.div_ceil(line) | 1) * line);
+        let [plain, weighted] = scratch.parts([depth * stride + SLACK, depth * left_stride]);
+        vectorized!(for position in 0..depth {
+            let row = self.rows.at(position);
+            let plain = &mut plain[position * stride..][..lines.end];
+            plain[0] = T::ONE;
+            let columns = self.request.centre.iter().zip(&self.request.scale);
+            for ((u, &x), (&centre, &scale)) in
+                plain[1..].iter_mut().zip(self.data.features.stored(row)).zip(columns)
+            {
+                *u = (x - centre) * scale;
+            }
+            let factor = self.data.weight(row) * self.curvatures.map_or(T::ONE, |all| all[position]);
+            for (weighted, &u) in weighted[position * left_stride..].iter_mut().zip(&plain[lines.start..]) {
+                *weighted = factor * u;
+            }
+        });
+        for first in (0..lines.len()).step_by(BAND) {
+            let rows = BAND.min(lines.len() - first);
+            let left = Strided { values: &weighted[first..], row_stride: 1, column_stride: left_stride };
+            let columns = lines.start + first + rows;
+            let product = Product { left, right: Tile { values: plain, stride }, rows, columns, depth };
+            kernel.product(product, &mut out[first * lines.end..], lines.end);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Threads over the block tree, around any CPU kernel.
+//!
+//! The tree is fixed by the number of rows, so threads only choose who computes which node:
+//!
+//! 1. A pass too short to repay waking a thread stays on the caller's.
+//! 2. Otherwise each thread claims groups of blocks, and adds a node as soon as both halves are there.
+//! 3. With too few blocks to go round, scores are split by rows and the gradient by features.
+
+mod climb;
+mod split;
+mod threads;
+
+use std::sync::Arc;
+
+use monolayer_core::order::BLOCK;
+use monolayer_core::{Backend, BackendError, Data, Float, Kernel, Kernels, Rows, Serial, Sums, Want, gram};
+
+use crate::climb::Climb;
+pub use crate::threads::Threads;
+
+/// The back end that runs a kernel on several threads.
+pub struct Parallel<'a, T> {
+    kernel: Arc<dyn Kernel<T>>,
+    threads: Threads,
+    /// One for each thread, with that thread's working memory.
+    serials: Vec<Serial<'a, T>>,
+    climb: Climb<Sums<T>>,
+    split: split::Room<T>,
+}
+
+impl<'a, T: Float> Parallel<'a, T> {
+    /// Runs `kernels` over `data` on up to `threads`.
+    pub fn new(kernels: &Kernels, data: Data<'a, T>, threads: Threads) -> Self {
+        let serials = (0..threads.count()).map(|_| Serial::new(kernels, data.clone())).collect();
+        Self {
+            kernel: kernels.get(),
+            threads,
+            serials,
+            climb: Climb::default(),
+            split: split::Room::default(),
+        }
+    }
+}
+
+/// Roughly how long the tuned kernel takes over a row: reading it, two products, and the loss.
+pub fn row_nanoseconds<T: Float>(features: usize, outputs: usize) -> usize {
+    1 + size_of::<T>() * (features * (outputs + 3) + 40 * outputs) / 96
+}
+
+impl<T: Float> Backend<T> for Parallel<'_, T> {
+    fn data(&self) -> &Data<'_, T> {
+        self.serials[0].data()
+    }
+
+    fn reweigh(&mut self, weights: Option<Arc<[T]>>) -> Result<(), BackendError> {
+        self.serials.iter_mut().try_for_each(|serial| serial.reweigh(weights.clone()))
+    }
+
+    #[inline]
+    fn pass(
+        &mut self,
+        parameters: &[T],
+        rows: Rows,
+        want: Want,
+        sums: &mut Sums<T>,
+    ) -> Result<(), BackendError> {
+        let data = self.serials[0].data();
+        let useful =
+            self.threads.useful(rows.count() * row_nanoseconds::<T>(data.features.width, data.outputs));
+        if useful == 1 {
+            self.serials[0].sum(parameters, rows, want, sums);
+        } else if split::pays(rows, data.features.width, useful) {
+            let pass = split::Pass { kernel: &*self.kernel, data, parameters, rows };
+            pass.run(&self.threads, useful, want, &mut self.split, sums);
+        } else {
+            self.climb.fold(
+                &self.threads,
+                &mut self.serials[..useful],
+                rows.blocks(),
+                sums,
+                |serial, blocks, sums| {
+                    serial.sum(parameters, rows.part(blocks.start * BLOCK, blocks.len() * BLOCK), want, sums);
+                },
+            );
+        }
+        Ok(())
+    }
+
+    fn gram(&mut self, request: &gram::Request<T>, rows: Rows) -> Result<Vec<T>, BackendError> {
+        Ok(gram::compute(&*self.kernel, self.data(), request, rows, &self.threads))
+    }
+}

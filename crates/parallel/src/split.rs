@@ -1,0 +1,104 @@
+//! A pass over a short, wide problem, which has too few blocks to give every thread its own.
+//!
+//! Scores depend on one row each, and a weight's gradient on one feature. So the threads share
+//! out rows for the first product and features for the second, and no sum changes.
+
+use monolayer_core::order::BLOCK;
+use monolayer_core::tree::Tree;
+use monolayer_core::{
+    Data, Features, Float, Kernel, Loss, Product, Rows, Scratch, Strided, Sums, Want, vectorized,
+};
+
+use crate::Threads;
+
+/// Shares are multiples of this many rows or features, so that they fill whole vectors.
+const GRAIN: usize = 16;
+
+/// Whether whole blocks would leave the threads idle for long enough to repay reading the rows twice.
+pub(crate) fn pays(rows: Rows, features: usize, threads: usize) -> bool {
+    let longest_share = rows.count().min(rows.blocks().div_ceil(threads) * BLOCK);
+    features >= 4 * GRAIN * threads && 2 * longest_share * threads > 3 * rows.count()
+}
+
+/// Memory kept between passes.
+#[derive(Default)]
+pub(crate) struct Room<T> {
+    residuals: Vec<T>,
+    workers: Vec<(Scratch<T>, Tree<Sums<T>>)>,
+    slabs: Vec<Sums<T>>,
+}
+
+pub(crate) struct Pass<'a, T> {
+    pub kernel: &'a dyn Kernel<T>,
+    pub data: &'a Data<'a, T>,
+    pub parameters: &'a [T],
+    pub rows: Rows<'a>,
+}
+
+impl<T: Float> Pass<'_, T> {
+    pub(crate) fn run(
+        &self,
+        threads: &Threads,
+        useful: usize,
+        want: Want,
+        room: &mut Room<T>,
+        sums: &mut Sums<T>,
+    ) {
+        let Self { kernel, data, parameters, rows } = *self;
+        let (width, outputs) = (data.features.width, data.outputs);
+        let share = |count: usize| count.div_ceil(2 * useful).next_multiple_of(GRAIN);
+        room.workers.resize_with(useful, Default::default);
+        room.residuals.resize(rows.count() * outputs, T::ZERO);
+        sums.gradient.resize(parameters.len(), T::ZERO);
+        let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * width);
+
+        let height = share(rows.count()).min(BLOCK);
+        let parts = room.residuals.chunks_mut(height * outputs).enumerate();
+        threads.deal(&mut room.workers, parts, |(scratch, _), (index, scores)| {
+            let part = rows.part(index * height, height);
+            kernel.predict(&data.features, Loss::Linear, parameters, part, scratch, scores);
+        });
+
+        let mut biases = Sums::default();
+        Tree::default().fold(0..rows.blocks(), &mut biases, |index, sums: &mut Sums<T>| {
+            let scores =
+                &mut room.residuals[index * BLOCK * outputs..][..rows.block(index).count() * outputs];
+            sums.gradient.resize(outputs, T::ZERO);
+            sums.loss = data.residuals(rows.block(index), scores, &mut sums.gradient);
+        });
+        sums.loss = biases.loss;
+        bias_sums.copy_from_slice(&biases.gradient);
+        if want == Want::Loss {
+            return;
+        }
+
+        let slab_width = share(width);
+        let slab_columns = |slab: usize| slab * slab_width..width.min((slab + 1) * slab_width);
+        room.slabs.resize_with(width.div_ceil(slab_width), Sums::default);
+        threads.deal(
+            &mut room.workers,
+            room.slabs.iter_mut().enumerate(),
+            |(scratch, tree), (slab, total)| {
+                tree.fold(0..rows.blocks(), total, |index, sums| {
+                    let (depth, columns) = (rows.block(index).count(), slab_columns(slab).len());
+                    let [copy] = scratch.parts([Features::<T>::tile_room(depth, columns)]);
+                    let right = vectorized!(data.features.tile(rows.block(index), slab_columns(slab), copy));
+                    let values = &room.residuals[index * BLOCK * outputs..];
+                    let left = Strided { values, row_stride: 1, column_stride: outputs };
+                    sums.gradient.resize(outputs * columns, T::ZERO);
+                    kernel.product(
+                        Product { left, right, rows: outputs, columns, depth },
+                        &mut sums.gradient,
+                        columns,
+                    );
+                });
+            },
+        );
+        for (slab, total) in room.slabs.iter().enumerate() {
+            let columns = slab_columns(slab);
+            for (whole, part) in weight_sums.chunks_mut(width).zip(total.gradient.chunks(columns.len())) {
+                whole[columns.clone()].copy_from_slice(part);
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The thread pool, and how work is dealt to it.
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use monolayer_core::hardware::StandardFloats;
+use monolayer_core::tree::{Partial, Schedule, Tree};
+use monolayer_core::{Float, Scratch};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::climb::Climb;
+
+/// The least work that repays waking one more thread.
+const WORTH_A_THREAD: usize = 25_000;
+/// How long the caller waits awake for the others to finish, since a sleeper is slow to wake.
+const PATIENCE: Duration = Duration::from_micros(300);
+
+/// A number of threads, the caller's among them. The others start when first needed.
+#[derive(Clone)]
+pub struct Threads {
+    count: usize,
+    least_nanoseconds: usize,
+    pool: OnceLock<Option<Arc<ThreadPool>>>,
+}
+
+impl Threads {
+    /// Up to `count` threads, or one per core. Each job uses only as many as it can repay.
+    pub fn new(count: Option<NonZero<usize>>) -> Self {
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+        let count = count.map_or_else(|| *CORES, NonZero::get);
+        Self { count, least_nanoseconds: WORTH_A_THREAD, pool: OnceLock::new() }
+    }
+
+    /// Uses every thread on even the smallest job, which is what a test of the threads needs.
+    #[must_use]
+    pub fn eager(self) -> Self {
+        Self { least_nanoseconds: 0, ..self }
+    }
+
+    /// The most threads that a job will use.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// How many threads a job of roughly `nanoseconds` should use.
+    #[inline]
+    pub fn useful(&self, nanoseconds: usize) -> usize {
+        if nanoseconds < 2 * self.least_nanoseconds {
+            return 1;
+        }
+        nanoseconds.checked_div(self.least_nanoseconds).map_or(self.count, |useful| useful.min(self.count))
+    }
+
+    /// Runs `task` on every item, with one thread for each of `workers`. Items start in order.
+    pub fn deal<W: Send, I: Iterator<Item: Send> + Send>(
+        &self,
+        workers: &mut [W],
+        items: I,
+        task: impl Fn(&mut W, I::Item) + Sync,
+    ) {
+        let items = Mutex::new(items);
+        let next = || lock(&items).next();
+        let work = |worker: &mut W| std::iter::from_fn(next).for_each(|item| task(worker, item));
+        let (own, others) = workers.split_first_mut().expect("there is at least the caller");
+        // If the system refuses more threads, the caller gets the same bits alone.
+        let Some(pool) = (!others.is_empty()).then(|| self.pool()).flatten() else { return work(own) };
+        let running = AtomicUsize::new(others.len());
+        pool.in_place_scope(|scope| {
+            for worker in others {
+                scope.spawn(|_| {
+                    work(worker);
+                    running.fetch_sub(1, Ordering::Relaxed);
+                });
+            }
+            work(own);
+            let finished = Instant::now();
+            while running.load(Ordering::Relaxed) > 0 && finished.elapsed() < PATIENCE {
+                std::thread::yield_now();
+            }
+        });
+    }
+
+    fn pool(&self) -> Option<&ThreadPool> {
+        self.pool.get_or_init(|| shared_pool(self.count - 1)).as_deref()
+    }
+}
+
+/// The last pool is kept for the next fit. A forked child has none of its threads, so it starts its own.
+fn shared_pool(size: usize) -> Option<Arc<ThreadPool>> {
+    static LAST: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+    let start = || {
+        let builder =
+            ThreadPoolBuilder::new().num_threads(size).thread_name(|index| format!("monolayer-{index}"));
+        builder.start_handler(|_| std::mem::forget(StandardFloats::enter())).build().ok().map(Arc::new)
+    };
+    // Never wait: the lock may have been held at a fork, by a thread that the child lacks.
+    let Ok(mut last) = LAST.try_lock() else { return start() };
+    let process = std::process::id();
+    std::mem::forget(last.take_if(|(owner, _)| *owner != process));
+    if last.as_ref().is_none_or(|(_, pool)| pool.current_num_threads() != size) {
+        *last = Some((process, start()?));
+    }
+    last.as_ref().map(|(_, pool)| pool.clone())
+}
+
+/// A panic in another task reaches the caller through rayon, so poison adds nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Schedule for Threads {
+    fn fold<T: Float, P: Partial>(
+        &self,
+        count: usize,
+        nanoseconds: usize,
+        leaf: impl Fn(usize, &mut Scratch<T>, &mut P) + Sync,
+    ) -> P {
+        let useful = self.useful(count.saturating_mul(nanoseconds)).min(count);
+        let mut workers: Vec<(Scratch<T>, Tree<P>)> = (0..useful).map(|_| Default::default()).collect();
+        let mut total = P::default();
+        Climb::default().fold(self, &mut workers, count, &mut total, |(scratch, tree), leaves, partial| {
+            tree.fold(leaves, partial, |index, partial| leaf(index, scratch, partial));
+        });
+        total
+    }
+}

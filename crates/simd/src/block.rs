@@ -1,0 +1,182 @@
+//! A block, tile by tile: scores, residuals and gradient while the rows are in cache.
+
+use fearless_simd::Simd;
+use monolayer_core::order::{self, BLOCK};
+use monolayer_core::{Data, Features, Float, Loss, Outputs, Product, Rows, Scratch, Strided, Sums, Want};
+
+use crate::ahead::Ahead;
+use crate::product::{Chains, multiply, tile_columns};
+use crate::scores::{Scorer, tune};
+use crate::vector::{Column, MOST_LANES, Vector, lanes};
+
+/// Rows in a tile. With few outputs memory is the limit, and a small tile stays in the nearest
+/// cache. With many, each tile costs a trip over the weights and the gradient, so it should be large.
+#[inline(always)]
+fn tile_rows<T: Float, S: Simd>(features: usize, outputs: usize) -> usize {
+    let fitting = (tune(1, 8192) * outputs).min(tune(2, 256 * 1024)) / (features * size_of::<T>());
+    let least = if outputs == 1 { MOST_LANES } else { tile_columns::<T, S>(outputs).max(outputs.min(64)) };
+    tune(3, (1 << fitting.max(least).max(MOST_LANES).ilog2()).min(BLOCK))
+}
+
+/// The distance between lines of `rows` scores: whole vectors, and never a power of two, which
+/// would crowd the outputs of a row into a few cache sets.
+#[inline(always)]
+fn line_stride(rows: usize) -> usize {
+    (rows.div_ceil(MOST_LANES) | 1) * MOST_LANES
+}
+
+/// The prefetch for the tile after `tile`. Picked rows are fetched as they are gathered.
+#[inline(always)]
+fn after<T: Float>(features: &Features<T>, tile: Rows, sweeps: usize) -> Ahead {
+    match tile {
+        Rows::Span(_, end) => Ahead::new(features.values.as_ptr().wrapping_add(end * features.width), sweeps),
+        Rows::Picked(rows) => Ahead::idle(rows.as_ptr()),
+    }
+}
+
+#[inline(always)]
+pub(crate) fn sums<T: Float, S: Simd>(
+    simd: S,
+    data: &Data<T>,
+    parameters: &[T],
+    rows: Rows,
+    want: Want,
+    scratch: &mut Scratch<T>,
+    sums: &mut Sums<T>,
+) {
+    let (count, features, outputs) = (rows.count(), data.features.width, data.outputs);
+    let (height, stride) = (tile_rows::<T, S>(features, outputs), line_stride(count));
+    let [copy, room, lines, targets, losses] = scratch.parts([
+        Features::<T>::tile_room(height.min(count), features),
+        Scorer::<T>::room_needed::<S>(features, outputs),
+        outputs * stride,
+        data.target_width * stride,
+        stride,
+    ]);
+    let (weights, biases) = parameters.split_at(outputs * features);
+    let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * features);
+    let mut scorer = Scorer { weights, features, outputs, room };
+    // Each row's weight waits where its loss will go.
+    gather(&data.targets, data.target_width, rows, targets, stride);
+    match &data.weights {
+        Some(weights) => gather(weights, 1, rows, losses, stride),
+        None => losses.fill(T::ONE),
+    }
+
+    for first in (0..count).step_by(height) {
+        let tile = rows.part(first, height);
+        let mut ahead = after(&data.features, tile, if want == Want::Loss { 1 } else { 2 });
+        let x = data.features.tile(tile, 0..features, copy);
+        scorer.scores(simd, x, tile.count(), &mut lines[first..], stride, &mut ahead);
+        let (lines, targets, losses) = (&mut lines[first..], &mut targets[first..], &mut losses[first..]);
+        if let ([bias], true) = (biases, const { 2 * lanes::<T, S>() <= MOST_LANES }) {
+            one_residual::<T, S, 2>(simd, data.loss, *bias, tile.count(), lines, targets, losses);
+        } else {
+            for row in (0..tile.count()).step_by(lanes::<T, S>()) {
+                let mut scores = biased(simd, &mut lines[row..], stride, biases);
+                let targets = Column { simd, values: &mut targets[row..], stride, count: data.target_width };
+                data.loss
+                    .residuals(&mut scores, &targets, Vector::load(simd, &losses[row..]))
+                    .store(&mut losses[row..]);
+            }
+        }
+        if want != Want::Loss {
+            let left = Strided { values: lines, row_stride: stride, column_stride: 1 };
+            let product = Product { left, right: x, rows: outputs, columns: features, depth: tile.count() };
+            let chains = if first == 0 { Chains::Store } else { Chains::Continue };
+            multiply(simd, &product, chains, weight_sums, features, &mut ahead);
+        }
+    }
+
+    sums.loss = order::sum(&losses[..count], T::widen);
+    for (output, sum) in bias_sums.iter_mut().enumerate() {
+        *sum = order::sum(&lines[output * stride..][..count], |residual| residual);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn predict<T: Float, S: Simd>(
+    simd: S,
+    features: &Features<T>,
+    loss: Loss,
+    parameters: &[T],
+    rows: Rows,
+    scratch: &mut Scratch<T>,
+    out: &mut [T],
+) {
+    let (count, width, outputs) = (rows.count(), features.width, out.len() / rows.count());
+    let height = tile_rows::<T, S>(width, outputs).min(count);
+    let stride = line_stride(height);
+    let [copy, room, lines] = scratch.parts([
+        Features::<T>::tile_room(height, width),
+        Scorer::<T>::room_needed::<S>(width, outputs),
+        outputs * stride,
+    ]);
+    let (weights, biases) = parameters.split_at(outputs * width);
+    let mut scorer = Scorer { weights, features: width, outputs, room };
+    for (first, out) in (0..count).step_by(height).zip(out.chunks_mut(height * outputs)) {
+        let tile = rows.part(first, height);
+        let x = features.tile(tile, 0..width, copy);
+        scorer.scores(simd, x, tile.count(), lines, stride, &mut after(features, tile, 1));
+        for row in (0..tile.count()).step_by(lanes::<T, S>()) {
+            loss.predict(&mut biased(simd, &mut lines[row..], stride, biases));
+        }
+        if outputs == 1 {
+            out.copy_from_slice(&lines[..out.len()]);
+            continue;
+        }
+        for (row, out) in out.chunks_exact_mut(outputs).enumerate() {
+            for (out, line) in out.iter_mut().zip(lines.chunks_exact(stride)) {
+                *out = line[row];
+            }
+        }
+    }
+}
+
+/// Writes a line of rows for each of the `width` columns of a row-major matrix.
+#[inline(always)]
+fn gather<T: Float>(matrix: &[T], width: usize, rows: Rows, lines: &mut [T], stride: usize) {
+    if let (Rows::Span(start, end), 1) = (rows, width) {
+        return lines[..end - start].copy_from_slice(&matrix[start..end]);
+    }
+    for (position, row) in rows.iter().enumerate() {
+        for (column, &value) in matrix[row * width..][..width].iter().enumerate() {
+            lines[column * stride + position] = value;
+        }
+    }
+}
+
+/// The first vector of each line, with its bias added.
+#[inline(always)]
+fn biased<'a, T: Float, S: Simd>(
+    simd: S,
+    values: &'a mut [T],
+    stride: usize,
+    biases: &[T],
+) -> Column<'a, T, S> {
+    let mut scores = Column { simd, values, stride, count: biases.len() };
+    for (output, &bias) in biases.iter().enumerate() {
+        scores.set(output, scores.at(output) + Vector::splat(simd, bias));
+    }
+    scores
+}
+
+/// The residuals of a model with one output, which has no other outputs to overlap them with.
+#[inline(always)]
+fn one_residual<T: Float, S: Simd, const N: usize>(
+    simd: S,
+    loss: Loss,
+    bias: T,
+    rows: usize,
+    scores: &mut [T],
+    targets: &[T],
+    losses: &mut [T],
+) {
+    for row in (0..rows).step_by(Vector::<T, S, N>::ROWS) {
+        let mut score = Vector::<T, S, N>::load(simd, &scores[row..]) + Vector::splat(simd, bias);
+        let (target, weight) =
+            (Vector::load(simd, &targets[row..]), Vector::<T, S, N>::load(simd, &losses[row..]));
+        loss.residuals(&mut score, &target, weight).store(&mut losses[row..]);
+        score.store(&mut scores[row..]);
+    }
+}

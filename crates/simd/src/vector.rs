@@ -1,0 +1,196 @@
+//! The few vector operations that the kernels need, at the width of the instruction set.
+#![allow(unsafe_code)]
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use fearless_simd::prelude::*;
+use monolayer_core::math::Constants;
+use monolayer_core::{Float, Lanes, Outputs};
+
+/// One register of `T`.
+pub(crate) type Register<T, S> = <T as SimdFloatElement>::Native<S>;
+
+/// The most lanes that any register has.
+pub(crate) const MOST_LANES: usize = 16;
+
+#[inline(always)]
+pub(crate) const fn lanes<T: Float, S: Simd>() -> usize {
+    Register::<T, S>::LEN
+}
+
+#[inline(always)]
+pub(crate) fn splat<T: Float, S: Simd>(simd: S, value: T) -> Register<T, S> {
+    Register::<T, S>::splat(simd, value)
+}
+
+/// The first values of a slice.
+#[inline(always)]
+pub(crate) fn load<T: Float, S: Simd>(simd: S, values: &[T]) -> Register<T, S> {
+    Register::<T, S>::from_slice(simd, &values[..lanes::<T, S>()])
+}
+
+/// # Safety
+/// A register's worth of values must be readable at `address`.
+#[inline(always)]
+pub(crate) unsafe fn load_from<T: Float, S: Simd>(simd: S, address: *const T) -> Register<T, S> {
+    // SAFETY: the caller's promise.
+    load(simd, unsafe { std::slice::from_raw_parts(address, lanes::<T, S>()) })
+}
+
+#[inline(always)]
+pub(crate) fn store<T: Float, S: Simd>(register: Register<T, S>, values: &mut [T]) {
+    register.store_slice(&mut values[..lanes::<T, S>()]);
+}
+
+/// Transposes the square held by the first registers: each round of interleaving moves one bit of
+/// a value's register number into its lane number.
+#[inline(always)]
+pub(crate) fn transpose<T: Float, S: Simd>(square: &mut [Register<T, S>; MOST_LANES]) {
+    let half = lanes::<T, S>() / 2;
+    for _ in 0..lanes::<T, S>().ilog2() {
+        let before = *square;
+        for pair in 0..half {
+            (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + half]);
+        }
+    }
+}
+
+/// Lane `r` of the result is the sum of register `r`, by halves, as strands are braided.
+#[inline(always)]
+pub(crate) fn sum_each<T: Float, S: Simd>(mut square: [Register<T, S>; MOST_LANES]) -> Register<T, S> {
+    for round in 1..=lanes::<T, S>().ilog2() {
+        let half = lanes::<T, S>() >> round;
+        for pair in 0..half {
+            let (low, high) = square[pair].interleave(square[pair + half]);
+            square[pair] = low + high;
+        }
+    }
+    square[0]
+}
+
+/// `N` registers used as one vector of rows. Two hide the long latency of `exp` and `log`.
+#[derive(Clone, Copy)]
+pub(crate) struct Vector<T: Float, S: Simd, const N: usize>([Register<T, S>; N]);
+
+/// Builds a [`Vector`] register by register. A closure might not be inlined, and would lose the CPU's features.
+macro_rules! each {
+    ($like:expr, $index:ident => $register:expr) => {{
+        let mut registers = $like.0;
+        for $index in 0..N {
+            registers[$index] = $register;
+        }
+        Vector(registers)
+    }};
+}
+
+impl<T: Float, S: Simd, const N: usize> Vector<T, S, N> {
+    pub const ROWS: usize = N * lanes::<T, S>();
+
+    #[inline(always)]
+    pub fn splat(simd: S, value: T) -> Self {
+        Self([splat(simd, value); N])
+    }
+
+    #[inline(always)]
+    pub fn load(simd: S, values: &[T]) -> Self {
+        let values = &values[..Self::ROWS];
+        each!(Self::splat(simd, T::ZERO), i => load(simd, &values[i * lanes::<T, S>()..]))
+    }
+
+    #[inline(always)]
+    pub fn store(self, values: &mut [T]) {
+        let values = &mut values[..Self::ROWS];
+        for i in 0..N {
+            store::<T, S>(self.0[i], &mut values[i * lanes::<T, S>()..]);
+        }
+    }
+}
+
+macro_rules! operators {
+    ($($name:ident $method:ident),*) => {$(
+        impl<T: Float, S: Simd, const N: usize> $name for Vector<T, S, N> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                each!(self, i => self.0[i].$method(other.0[i]))
+            }
+        }
+    )*};
+}
+operators!(Add add, Sub sub, Mul mul, Div div);
+
+impl<T: Float, S: Simd, const N: usize> Neg for Vector<T, S, N> {
+    type Output = Self;
+    #[inline(always)]
+    fn neg(self) -> Self {
+        each!(self, i => -self.0[i])
+    }
+}
+
+impl<T: Float, S: Simd, const N: usize> Lanes for Vector<T, S, N> {
+    const MATH: Constants = T::MATH;
+
+    #[inline(always)]
+    fn constant(self, value: f64) -> Self {
+        Self::splat(self.0[0].token(), T::narrow(value))
+    }
+    #[inline(always)]
+    fn fma(self, factor: Self, term: Self) -> Self {
+        each!(self, i => self.0[i].mul_add_precise(factor.0[i], term.0[i]))
+    }
+    #[inline(always)]
+    fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
+        each!(self, i => self.0[i].simd_lt(other.0[i]).select(then.0[i], otherwise.0[i]))
+    }
+    #[inline(always)]
+    fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self {
+        each!(self, i => self.0[i].simd_eq(other.0[i]).select(then.0[i], otherwise.0[i]))
+    }
+    #[inline(always)]
+    fn low_bits_to_exponent(self) -> Self {
+        each!(self, i => Register::<T, S>::from_bits(self.0[i].to_bits() << T::MATH.mantissa_bits))
+    }
+    #[inline(always)]
+    fn exponent_to_low_bits(self, base: Self) -> Self {
+        each!(self, i => Register::<T, S>::from_bits(self.0[i].to_bits() >> T::MATH.mantissa_bits | base.0[i].to_bits()))
+    }
+}
+
+/// A vector is the only output of its rows, held in registers.
+impl<T: Float, S: Simd, const N: usize> Outputs<Self> for Vector<T, S, N> {
+    #[inline(always)]
+    fn count(&self) -> usize {
+        1
+    }
+    #[inline(always)]
+    fn at(&self, _: usize) -> Self {
+        *self
+    }
+    #[inline(always)]
+    fn set(&mut self, _: usize, value: Self) {
+        *self = value;
+    }
+}
+
+/// The outputs of one vector of rows, in a buffer that has a line of rows for each output.
+pub(crate) struct Column<'a, T, S> {
+    pub simd: S,
+    pub values: &'a mut [T],
+    pub stride: usize,
+    pub count: usize,
+}
+
+impl<T: Float, S: Simd> Outputs<Vector<T, S, 1>> for Column<'_, T, S> {
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.count
+    }
+    #[inline(always)]
+    fn at(&self, output: usize) -> Vector<T, S, 1> {
+        Vector::load(self.simd, &self.values[output * self.stride..])
+    }
+    #[inline(always)]
+    fn set(&mut self, output: usize, value: Vector<T, S, 1>) {
+        value.store(&mut self.values[output * self.stride..]);
+    }
+}
