@@ -1,0 +1,87 @@
+//! Works out from a file's first rows how each column's numbers are written.
+
+use std::borrow::Cow;
+
+use crate::{
+    Decimal, Notes, ReadOptions,
+    cells::Heading,
+    layout::Record,
+    number::{Format, Meaning, is_code, is_number, readings, unit_of},
+    wording::{list, quote},
+};
+
+/// Cells that can be read with one decimal mark only, or as different numbers with both.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    points: usize,
+    commas: usize,
+    doubtful_commas: usize,
+}
+
+impl Marks {
+    fn add(&mut self, cell: &str) {
+        match readings(cell) {
+            [Some(_), None] => self.points += 1,
+            [None, Some(_)] => self.commas += 1,
+            [Some(_), Some(_)] if cell.contains(',') => self.doubtful_commas += 1,
+            _ => {}
+        }
+    }
+
+    fn winner(self) -> Option<Decimal> {
+        (self.points + self.commas > 0).then_some(if self.commas > self.points {
+            Decimal::Comma
+        } else {
+            Decimal::Point
+        })
+    }
+}
+
+pub(crate) fn find_formats(
+    data: &[Record],
+    heading: &Heading,
+    delimiter: u8,
+    options: &ReadOptions,
+    notes: &mut Notes,
+) -> Vec<Format> {
+    let mut columns = Vec::new();
+    let mut file = Marks::default();
+    for column in 0..heading.names.len() {
+        let (plain, mut marks) = (Format::default(), Marks::default());
+        let cells = data.iter().map(|record| record.cell(column));
+        let is_present = |cell: &&str| {
+            !matches!(plain.meaning(cell, &options.missing), Meaning::Missing | Meaning::Placeholder)
+        };
+        let cells: Vec<&str> = cells.filter(is_present).collect();
+        let unit = cells.first().and_then(|cell| unit_of(cell));
+        let unit = unit.filter(|_| cells.len() > 1 && cells.iter().all(|cell| unit_of(cell) == unit));
+        for cell in cells.iter().filter(|cell| cell.contains(['.', ','])) {
+            marks.add(unit.map_or(Cow::Borrowed(*cell), |unit| cell.replacen(unit, "", 1).into()).trim());
+        }
+        let verbatim = unit.is_none() && cells.iter().any(|cell| is_code(cell) || !is_number(cell));
+        if !verbatim {
+            file.points += marks.points;
+            file.commas += marks.commas;
+            file.doubtful_commas += marks.doubtful_commas;
+        }
+        columns.push((marks, Format { unit: unit.map(str::to_owned), verbatim, ..plain }));
+    }
+    // Semicolons are the sign of a country that writes decimal commas, and commas of one that does not.
+    let by_custom = delimiter == b',' || (delimiter != b';' && file.doubtful_commas == 0);
+    let usual = file.winner().or(by_custom.then_some(Decimal::Point));
+    let (mut commas, mut thousands) = (Vec::new(), Vec::new());
+    for ((marks, format), name) in columns.iter_mut().zip(&heading.names) {
+        format.decimal = options.decimal.or(marks.winner()).or(usual);
+        match format.decimal {
+            Some(Decimal::Comma) if marks.commas + marks.doubtful_commas > 0 => commas.push(quote(name)),
+            Some(Decimal::Point) if marks.doubtful_commas > 0 => thousands.push(quote(name)),
+            _ => {}
+        }
+    }
+    for (role, names) in [("decimal marks", commas), ("thousands separators", thousands)] {
+        if options.decimal.is_none() && !names.is_empty() {
+            notes.push(format!("read commas as {role} in {}; --decimal overrules that", list(names)));
+        }
+    }
+    columns.into_iter().map(|(_, format)| format).collect()
+}

@@ -1,0 +1,84 @@
+//! How much memory a job may take.
+
+use std::{fs, path::Path, str::FromStr};
+
+use crate::{Error, Result, fail, wording::bytes};
+
+/// A limit in bytes. Read-only mapped files do not count, since the system can drop their pages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Memory(pub u64);
+
+impl Memory {
+    /// The least of the machine's memory and, on Linux, the limits of this process and its control groups.
+    pub fn allowed() -> Self {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        let installed = Some(system.total_memory()).filter(|&total| total > 0);
+        Self(installed.into_iter().chain(process_limits()).chain(group_limits()).min().unwrap_or(u64::MAX))
+    }
+
+    /// Refuses a job of `needed` bytes that is over the limit. `job` names it in the message.
+    pub fn check(self, needed: u64, job: impl FnOnce() -> String) -> Result<()> {
+        if needed > self.0 {
+            fail!("not enough memory for {}: {} needed, {} allowed", job(), bytes(needed), bytes(self.0));
+        }
+        Ok(())
+    }
+
+    /// Makes room for `total` values, or says that they do not fit.
+    pub(crate) fn reserve<T>(
+        self,
+        values: &mut Vec<T>,
+        total: usize,
+        job: impl Fn() -> String,
+    ) -> Result<()> {
+        let needed = (total as u64).saturating_mul(size_of::<T>() as u64);
+        self.check(needed, &job)?;
+        // Growing by an eighth, where `Vec` would double, keeps the address space close to what is used.
+        let roomy = total.max(values.len() + values.len() / 8);
+        if total > values.capacity() && values.try_reserve_exact(roomy - values.len()).is_err() {
+            fail!("not enough memory for {}: the system refused {}", job(), bytes(needed));
+        }
+        Ok(())
+    }
+}
+
+impl FromStr for Memory {
+    type Err = Error;
+
+    /// Bytes, or a number followed by K, M, G or T, which are powers of 1024.
+    fn from_str(text: &str) -> Result<Self> {
+        let lower = text.to_lowercase();
+        let short = lower.trim_end_matches(['i', 'b']);
+        let power = short.chars().last().and_then(|last| "kmgt".find(last)).map_or(0, |index| index + 1);
+        match short[..short.len() - power.min(1)].trim().parse::<f64>() {
+            Ok(number) if number > 0.0 => Ok(Self((number * (1u64 << (10 * power)) as f64) as u64)),
+            _ => fail!("expected a size such as 500M or 8G"),
+        }
+    }
+}
+
+fn process_limits() -> Vec<u64> {
+    let limits = fs::read_to_string("/proc/self/limits").unwrap_or_default();
+    limits
+        .lines()
+        .filter_map(|line| line.strip_prefix("Max data size").or(line.strip_prefix("Max address space")))
+        .filter_map(|rest| rest.split_whitespace().next()?.parse().ok())
+        .collect()
+}
+
+fn group_limits() -> Vec<u64> {
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let mut limits = Vec::new();
+    for line in groups.lines() {
+        let (root, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => ("/sys/fs/cgroup", "memory.max", group),
+            [_, "memory", group] => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
+            _ => continue,
+        };
+        limits.extend(Path::new(group).ancestors().filter_map(|group| {
+            fs::read_to_string(format!("{root}{}/{file}", group.display())).ok()?.trim().parse::<u64>().ok()
+        }));
+    }
+    limits
+}
