@@ -1,6 +1,6 @@
 //! Parses a chunk of delimited text into cells.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::atomic::Ordering};
 
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
@@ -9,39 +9,37 @@ use crate::{
     Decimal, Result,
     cells::{Cells, Word, word_cell, word_index},
     fail,
-    fields::Fields,
+    fields::{Fields, as_text},
     layout::{Layout, is_remark},
-    number::{Format, Meaning},
+    number::{Format, Meaning, is_number},
+    plain,
     text::Chunk,
     wording::count,
 };
 
-/// How to try a field as a plain number, without first finding its end.
-#[derive(Clone, Copy)]
-enum Shortcut {
-    Point,
-    Comma,
-    None,
-}
+/// A decimal mark that UTF-8 never holds.
+const WHOLE_NUMBERS: u8 = 0xff;
 
 struct Parser<'a> {
     layout: &'a Layout,
     missing: &'a [String],
     cells: Cells,
-    known: HashMap<(usize, Cow<'a, str>), usize>,
+    known: HashMap<(usize, Cow<'a, [u8]>), usize>,
 }
 
 pub(crate) fn parse(chunk: &Chunk, layout: &Layout, missing: &[String]) -> Result<Cells> {
     let (width, delimiter) = (layout.formats.len(), layout.delimiter);
+    // The decimal mark with which to try a column's fields as plain numbers, before finding their ends.
+    let numbers_are_missing = missing.iter().any(|marker| is_number(marker));
     let shortcut = |format: &Format| match format.decimal {
-        _ if format.verbatim || missing.iter().any(|marker| marker.parse::<f64>().is_ok()) => Shortcut::None,
-        Some(Decimal::Point) => Shortcut::Point,
-        Some(Decimal::Comma) if delimiter != b',' => Shortcut::Comma,
-        _ => Shortcut::None,
+        _ if format.verbatim || numbers_are_missing => None,
+        Some(Decimal::Point) => Some(b'.'),
+        Some(Decimal::Comma) => Some(b',').filter(|&mark| mark != delimiter),
+        None => Some(WHOLE_NUMBERS),
     };
-    let shortcuts: Vec<Shortcut> = layout.formats.iter().map(shortcut).collect();
+    let shortcuts: Vec<Option<u8>> = layout.formats.iter().map(shortcut).collect();
     let mut parser = Parser { layout, missing, cells: Cells::new(width), known: HashMap::default() };
-    parser.cells.values.reserve(chunk.text.len() / 4);
+    parser.cells.values.reserve(chunk.text.len() / 2);
     let mut fields = Fields { rest: &chunk.text, line: chunk.line, delimiter };
     let mut row = 0;
     while !fields.rest.is_empty() {
@@ -56,7 +54,7 @@ pub(crate) fn parse(chunk: &Chunk, layout: &Layout, missing: &[String]) -> Resul
 
 impl<'a> Parser<'a> {
     /// Reads one record. False if it was blank or a remark.
-    fn record(&mut self, fields: &mut Fields<'a>, shortcuts: &[Shortcut]) -> Result<bool> {
+    fn record(&mut self, fields: &mut Fields<'a>, shortcuts: &[Option<u8>]) -> Result<bool> {
         let (line, start, width) = (fields.line, self.cells.values.len(), shortcuts.len());
         let (mut column, mut blank, mut overflows, mut remark) = (0, 0, false, false);
         loop {
@@ -98,24 +96,28 @@ impl<'a> Parser<'a> {
             fail!("line {line}: the row has {found}, but {above} {wanted}{cut}");
         }
         for column in column..width {
-            let cell = self.cell("".into(), column, line);
+            let cell = self.cell(Cow::Borrowed(b""), column, line);
             self.cells.values.push(cell);
         }
         Ok(true)
     }
 
-    fn cell(&mut self, text: Cow<'a, str>, column: usize, line: u64) -> f64 {
+    fn cell(&mut self, mut field: Cow<'a, [u8]>, column: usize, line: u64) -> f64 {
         let format = &self.layout.formats[column];
         if format.skipped {
             return 0.0;
         }
-        if !format.verbatim
-            && let Meaning::Number(number) = format.meaning(&text, self.missing)
-        {
-            return number;
+        let is_crowded = self.layout.crowded[column].load(Ordering::Relaxed);
+        if is_crowded || !(format.verbatim || field.is_empty()) {
+            match format.meaning(as_text(&field), self.missing) {
+                Meaning::Number(number) => return number,
+                Meaning::Text if is_crowded => field = Cow::Borrowed(b"(other)"),
+                _ => {}
+            }
         }
         let words = &mut self.cells.words;
-        let index = *self.known.entry((column, text)).or_insert_with_key(|(_, text)| {
+        let index = *self.known.entry((column, field)).or_insert_with_key(|(_, field)| {
+            let text = as_text(field);
             let meaning = format.meaning(text, self.missing);
             let text = if text.is_ascii() { text.to_string() } else { text.nfc().collect() };
             words.push(Word { text, meaning, column, line, count: 0 });
@@ -126,38 +128,31 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// The fast path: appends plain numbers for as long as they last, and returns how many.
+/// Appends plain numbers for as long as they last, and returns how many.
 ///
 /// It stops at the start of a field, or at the line end after the last column.
-fn plain_numbers(fields: &mut Fields, shortcuts: &[Shortcut], values: &mut Vec<f64>) -> usize {
-    let (mut rest, mut taken) = (fields.rest, 0);
-    for shortcut in shortcuts {
-        let start = rest.strip_prefix(b" ").unwrap_or(rest);
-        let parsed = match shortcut {
-            Shortcut::Point => fast_float2::parse_partial(start).ok(),
-            Shortcut::Comma => with_decimal_comma(start),
-            Shortcut::None => None,
+fn plain_numbers(fields: &mut Fields, marks: &[Option<u8>], values: &mut Vec<f64>) -> usize {
+    let (mut rest, before) = (fields.rest, values.len());
+    for (column, &mark) in marks.iter().enumerate() {
+        let (Some(mark), Some(padded)) = (mark, rest.first_chunk::<{ plain::WINDOW + 4 }>()) else { break };
+        let (start, quoted) = match padded {
+            [b'"', ..] => (1, true),
+            [b' ', ..] => (1, false),
+            _ => (0, false),
         };
-        let Some((number, length)) = parsed.filter(|(number, _): &(f64, _)| number.is_finite()) else {
+        let window = padded[start..].first_chunk().expect("a padded window");
+        let Some((number, length)) = plain::number(window, mark) else { break };
+        if quoted && window[length] != b'"' {
             break;
-        };
-        rest = match (&start[length..], taken + 1 == shortcuts.len()) {
-            (end @ ([] | [b'\n' | b'\r', ..]), true) => end,
-            ([next, after @ ..], false) if *next == fields.delimiter => after,
+        }
+        let end = start + length + usize::from(quoted);
+        rest = match (padded[end], column + 1 == marks.len()) {
+            (b'\n' | b'\r', true) => &rest[end..],
+            (next, false) if next == fields.delimiter => &rest[end + 1..],
             _ => break,
         };
         values.push(number);
-        taken += 1;
     }
     fields.rest = rest;
-    taken
-}
-
-fn with_decimal_comma(text: &[u8]) -> Option<(f64, usize)> {
-    let swapped = text.first_chunk::<32>()?.map(|byte| match byte {
-        b',' => b'.',
-        b'.' => b',',
-        _ => byte,
-    });
-    fast_float2::parse_partial(swapped).ok().filter(|&(_, length)| length < swapped.len())
+    values.len() - before
 }

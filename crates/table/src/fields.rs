@@ -14,10 +14,19 @@ pub(crate) const BLANKS: u8 = b' ';
 
 pub(crate) struct Field<'a> {
     /// Without its quotes and the space around it.
-    pub text: Cow<'a, str>,
+    pub text: Cow<'a, [u8]>,
     pub quoted: bool,
     /// The quote never closes, or text follows it.
     pub malformed: bool,
+}
+
+impl<'a> Field<'a> {
+    pub fn into_text(self) -> Cow<'a, str> {
+        match self.text {
+            Cow::Borrowed(text) => as_text(text).into(),
+            Cow::Owned(text) => as_text(&text).to_owned().into(),
+        }
+    }
 }
 
 /// A position in delimited text.
@@ -32,15 +41,20 @@ impl<'a> Fields<'a> {
     pub fn field(&mut self) -> Field<'a> {
         self.skip_blanks();
         let Some(inside) = self.rest.strip_prefix(b"\"") else {
-            return Field { text: trimmed(self.bare()), quoted: false, malformed: false };
+            return Field { text: trimmed(self.bare()).into(), quoted: false, malformed: false };
         };
         let closing = closing_quote(inside);
         let content = &inside[..closing.unwrap_or(inside.len())];
         self.rest = &inside[closing.map_or(inside.len(), |at| at + 1)..];
-        let mut text = trimmed(content);
+        let mut text = Cow::Borrowed(trimmed(content));
         if content.iter().any(|byte| matches!(byte, b'"' | b'\n' | b'\r')) {
             self.line += count_lines(content);
-            text = text.replace("\"\"", "\"").replace("\r\n", "\n").replace('\r', "\n").into();
+            text = as_text(&text)
+                .replace("\"\"", "\"")
+                .replace("\r\n", "\n")
+                .replace('\r', "\n")
+                .into_bytes()
+                .into();
         }
         Field { text, quoted: true, malformed: closing.is_none() || !self.bare().trim_ascii().is_empty() }
     }
@@ -83,13 +97,17 @@ fn is_blank(byte: u8, delimiter: u8) -> bool {
     byte == b' ' || (byte == b'\t' && delimiter != b'\t')
 }
 
-fn trimmed(bytes: &[u8]) -> Cow<'_, str> {
-    // Text is valid UTF-8 and is cut at ASCII bytes only.
-    let text = str::from_utf8(bytes).unwrap_or_default();
-    text.trim_matches(|letter: char| {
-        letter.is_whitespace() || matches!(letter, '\0' | '\x1a' | '\u{feff}' | '\u{200b}')
-    })
-    .into()
+/// Text is valid UTF-8 and is cut at ASCII bytes only, so a field is valid too.
+pub(crate) fn as_text(field: &[u8]) -> &str {
+    str::from_utf8(field).unwrap_or_default()
+}
+
+fn trimmed(field: &[u8]) -> &[u8] {
+    if [field.first(), field.last()].iter().flatten().all(|byte| byte.is_ascii_graphic()) {
+        return field;
+    }
+    let is_padding = |letter: char| letter.is_whitespace() || "\0\x1a\u{feff}\u{200b}".contains(letter);
+    as_text(field).trim_matches(is_padding).as_bytes()
 }
 
 /// Where a quoted field ends; two quotes in a row stand for one.
@@ -106,6 +124,14 @@ fn closing_quote(inside: &[u8]) -> Option<usize> {
 
 /// The length of the complete records in `text`: up to its last line end outside quotes.
 pub(crate) fn whole_records(text: &[u8], delimiter: u8) -> usize {
+    // A quote that follows text and ends a line leaves no field open, whether it closes one or not. That spares
+    // a walk over every quote of a file that has them around each cell.
+    let lines = whole_lines(text);
+    if let [.., before, b'"'] = text[..lines].trim_ascii_end()
+        && before.is_ascii_alphanumeric()
+    {
+        return lines;
+    }
     let (mut length, mut at) = (0, 0);
     loop {
         let quote = memchr(b'"', &text[at..]).map(|offset| at + offset);

@@ -1,6 +1,10 @@
 //! Works out from a file's first rows how it is delimited and where its table starts.
 
-use std::{borrow::Cow, cmp::Reverse};
+use std::{
+    borrow::Cow,
+    cmp::Reverse,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use foldhash::{HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
@@ -30,6 +34,8 @@ pub(crate) struct Layout {
     pub formats: Vec<Format>,
     /// The cells that every row must have. Columns past them are unnamed and, so far, empty.
     pub required: usize,
+    /// Set for a column once it has more distinct texts than are kept, so that parsers stop collecting them.
+    pub crowded: Arc<[AtomicBool]>,
     /// The offset of the first row of data.
     pub start: usize,
 }
@@ -64,8 +70,8 @@ impl Record<'_> {
 }
 
 /// A line that stands alone in a table: a comment, or the code fence of a pasted one.
-pub(crate) fn is_remark(cell: &str) -> bool {
-    cell.starts_with("# ") || cell.starts_with("```") || cell == "#"
+pub(crate) fn is_remark(cell: &[u8]) -> bool {
+    matches!(cell, [b'#'] | [b'#', b' ', ..] | [b'`', b'`', b'`', ..])
 }
 
 fn is_word(cell: &str) -> bool {
@@ -78,9 +84,9 @@ fn records(head: &[u8], from: usize, delimiter: u8) -> Vec<Record<'_>> {
     let mut records = Vec::new();
     while !fields.rest.is_empty() && records.len() < SAMPLE_RECORDS {
         let (start, line) = (head.len() - fields.rest.len(), fields.line);
-        let mut cells = vec![fields.field().text];
+        let mut cells = vec![fields.field().into_text()];
         while fields.advance() {
-            cells.push(fields.field().text);
+            cells.push(fields.field().into_text());
         }
         // NumPy writes its header as a comment.
         if delimiter == BLANKS && cells[0] == "#" {
@@ -170,7 +176,7 @@ impl<'a> Body<'a> {
     fn is_title(&self, index: usize) -> bool {
         let record = &self.records[index];
         let alone = record.cells.len() == 1;
-        is_remark(record.cell(0))
+        is_remark(record.cell(0).as_bytes())
             || (!self.is_full(record)
                 && record.filled().next().is_some_and(is_word)
                 && (alone || self.recurring(index) == 0))
@@ -185,7 +191,9 @@ impl<'a> Body<'a> {
                 let names = record.filled().collect::<HashSet<_>>().len();
                 let after_gap = index > 0 && self.records[index - 1].end < record.start;
                 let replaces = |(at, most): (usize, usize)| {
-                    names > most || (names == most && after_gap) || is_remark(self.records[at].cell(0))
+                    names > most
+                        || (names == most && after_gap)
+                        || is_remark(self.records[at].cell(0).as_bytes())
                 };
                 if best.is_none_or(replaces) {
                     best = Some((index, names));
@@ -289,7 +297,8 @@ impl Layout {
             }
         };
         let formats = find_formats(data, &heading, delimiter, options, notes);
-        Ok(Self { delimiter, heading, formats, required, start })
+        let crowded = formats.iter().map(|_| AtomicBool::new(false)).collect();
+        Ok(Self { delimiter, heading, formats, required, crowded, start })
     }
 }
 

@@ -35,6 +35,7 @@ mod names;
 mod npy;
 mod number;
 mod pipeline;
+mod plain;
 mod reader;
 mod source;
 mod table;

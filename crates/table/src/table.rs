@@ -1,5 +1,7 @@
 //! A whole file in memory, and what kind of values each of its columns holds.
 
+use std::sync::{Arc, atomic::Ordering};
+
 use foldhash::{HashMap, HashSet};
 
 use crate::{
@@ -71,12 +73,14 @@ impl Table {
     pub(crate) fn collect(reader: Reader, notes: &mut Notes) -> Result<Self> {
         let (heading, memory) = (reader.heading.clone(), reader.options.memory);
         let mut columns = vec![Column::default(); heading.names.len()];
+        let mut crowded = Arc::default();
         let origin = match &reader.input {
             Input::Delimited(_, layout) => {
                 columns
                     .iter_mut()
                     .zip(&layout.formats)
                     .for_each(|(column, format)| column.unit = format.unit.clone());
+                crowded = layout.crowded.clone();
                 Origin::Delimited
             }
             Input::Libsvm(..) => Origin::Libsvm,
@@ -84,7 +88,15 @@ impl Table {
         };
         let mut table = Self { cells: Cells::new(columns.len()), heading, columns, origin, memory };
         let mut known = HashMap::default();
-        reader.stream(0, notes, Ok::<_, Error>, |cells| table.append(cells, &mut known))?;
+        reader.stream(0, notes, Ok::<_, Error>, |cells| {
+            table.append(cells, &mut known)?;
+            for (flag, _) in
+                crowded.iter().zip(&table.columns).filter(|(_, column)| column.overflow.is_some())
+            {
+                flag.store(true, Ordering::Relaxed);
+            }
+            Ok(())
+        })?;
         table.drop_totals(notes);
         if table.cells.rows() == 0 {
             fail!("the file has a header but no rows of data");

@@ -53,6 +53,9 @@ impl Table {
         let is_flag = |&&column: &&usize| {
             self.first_stray(column).is_none() && self.numbers(column).all(|x| x == 0.0 || x == 1.0)
         };
+        if !free[free.len().saturating_sub(2)..].iter().all(|column| is_flag(&column)) {
+            return free[free.len() - 1..].to_vec();
+        }
         let (mut ones, mut taken) = (vec![0u8; self.cells.rows()], 0);
         for &column in free[1..].iter().rev().take_while(is_flag) {
             taken += 1;
@@ -178,7 +181,7 @@ impl Table {
             return self.values(columns);
         }
         let most = FEW_VALUES.max(rows / 2).min(MOST_WORDS - 1);
-        if kind == Kind::Numbers {
+        if kind == Kind::Numbers && task == Task::Classes {
             let limit =
                 if self.numbers(column).all(is_whole) { most } else { FEW_VALUES.min(rows / 2).max(2) };
             if distinct(self.numbers(column), limit).is_none() {
