@@ -72,13 +72,15 @@ impl<T: Float + LinalgScalar> Kernel<T> for Batch {
         rows: Rows,
         scratch: &mut Scratch<T>,
         out: &mut [T],
-    ) {
+    ) -> bool {
         let (count, width) = (rows.count(), features.width);
         let [room] = scratch.parts([Features::<T>::tile_room(count, width)]);
         scores(view(vectorized!(features.tile(rows, 0..width, room)), count, width), parameters, out);
+        let finite = T::all_finite(out);
         vectorized!(for z in out.chunks_mut(out.len() / count) {
             loss.predict(z);
         });
+        finite
     }
 
     fn product(

@@ -1,7 +1,5 @@
 //! What a solver sees: something that holds the data and answers with raw sums.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
 use crate::hardware::{prefetch, prefetch_all};
@@ -54,9 +52,6 @@ impl<T: Float> Partial for Sums<T> {
 pub trait Backend<T: Float> {
     /// The data.
     fn data(&self) -> &Data<'_, T>;
-
-    /// Replaces the row weights, as each fold of a cross-validation does.
-    fn reweigh(&mut self, weights: Option<Arc<[T]>>) -> Result<(), BackendError>;
 
     /// One pass: overwrites `sums`, sizing its gradient. [`Sums::finish`] is left to the caller.
     fn pass(

@@ -45,6 +45,8 @@ pub trait Float: SimdFloatElement + Lanes + Send + Sync + 'static {
     fn narrow(value: f64) -> Self;
     /// The same value as an `f64`.
     fn widen(self) -> f64;
+    /// Whether no value is infinite or NaN.
+    fn all_finite(values: &[Self]) -> bool;
     /// The kernel for this type.
     fn kernel(kernels: &Kernels) -> &Arc<dyn Kernel<Self>>;
 }
@@ -93,6 +95,11 @@ macro_rules! implement {
             #[inline(always)]
             fn widen(self) -> f64 {
                 self.into()
+            }
+            #[inline(always)]
+            fn all_finite(values: &[Self]) -> bool {
+                // Without an early exit, this is vectorised.
+                values.iter().fold(true, |all, value| all & value.is_finite())
             }
             fn kernel(kernels: &Kernels) -> &Arc<dyn Kernel<Self>> {
                 &kernels.$float

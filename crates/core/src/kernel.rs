@@ -19,6 +19,7 @@ pub trait Kernel<T: Float>: Send + Sync {
     );
 
     /// Overwrites `out` with a row of predictions per row. Those of [`Loss::Linear`] are the scores.
+    /// Says whether every score was finite, as none is for a row that is not.
     fn predict(
         &self,
         features: &Features<T>,
@@ -27,7 +28,7 @@ pub trait Kernel<T: Float>: Send + Sync {
         rows: Rows,
         scratch: &mut Scratch<T>,
         out: &mut [T],
-    );
+    ) -> bool;
 
     /// Overwrites the first `product.columns` values of each row of `out`, which are `stride` apart.
     fn product(&self, product: Product<T>, out: &mut [T], stride: usize);

@@ -34,11 +34,6 @@ impl<T: Float> Backend<T> for Serial<'_, T> {
         &self.data
     }
 
-    fn reweigh(&mut self, weights: Option<Arc<[T]>>) -> Result<(), BackendError> {
-        self.data.weights = weights;
-        Ok(())
-    }
-
     #[inline]
     fn pass(
         &mut self,

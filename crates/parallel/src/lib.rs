@@ -52,10 +52,6 @@ impl<T: Float> Backend<T> for Parallel<'_, T> {
         self.serials[0].data()
     }
 
-    fn reweigh(&mut self, weights: Option<Arc<[T]>>) -> Result<(), BackendError> {
-        self.serials.iter_mut().try_for_each(|serial| serial.reweigh(weights.clone()))
-    }
-
     #[inline]
     fn pass(
         &mut self,

@@ -64,15 +64,18 @@ impl<T: Float> Kernel<T> for PerSample {
         rows: Rows,
         scratch: &mut Scratch<T>,
         out: &mut [T],
-    ) {
+    ) -> bool {
         let [room] = scratch.parts([Features::<T>::tile_room(1, features.width)]);
         let outputs = out.len() / rows.count();
+        let mut finite = true;
         vectorized!(self.0, {
             for (row, z) in rows.iter().zip(out.chunks_mut(outputs)) {
                 scores(shifted(features, row, room), parameters, z);
+                finite &= T::all_finite(z);
                 loss.predict(z);
             }
         });
+        finite
     }
 
     fn product(

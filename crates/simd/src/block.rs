@@ -103,7 +103,7 @@ pub(crate) fn predict<T: Float, S: Simd>(
     rows: Rows,
     scratch: &mut Scratch<T>,
     out: &mut [T],
-) {
+) -> bool {
     let (count, width, outputs) = (rows.count(), features.width, out.len() / rows.count());
     let height = tile_rows::<T, S>(width, outputs).min(count);
     let stride = line_stride(height);
@@ -114,10 +114,14 @@ pub(crate) fn predict<T: Float, S: Simd>(
     ]);
     let (weights, biases) = parameters.split_at(outputs * width);
     let mut scorer = Scorer { weights, features: width, outputs, room };
+    let mut finite = true;
     for (first, out) in (0..count).step_by(height).zip(out.chunks_mut(height * outputs)) {
         let tile = rows.part(first, height);
         let x = features.tile(tile, 0..width, copy);
         scorer.scores(simd, x, tile.count(), lines, stride, &mut after(features, tile, 1));
+        for output in 0..outputs {
+            finite &= T::all_finite(&lines[output * stride..][..tile.count()]);
+        }
         for row in (0..tile.count()).step_by(lanes::<T, S>()) {
             loss.predict(&mut biased(simd, &mut lines[row..], stride, biases));
         }
@@ -131,6 +135,7 @@ pub(crate) fn predict<T: Float, S: Simd>(
             }
         }
     }
+    finite
 }
 
 /// Writes a line of rows for each of the `width` columns of a row-major matrix.

@@ -59,8 +59,8 @@ impl<T: Float> Kernel<T> for Tuned {
         rows: Rows,
         scratch: &mut Scratch<T>,
         out: &mut [T],
-    ) {
-        dispatch!(self.0, simd => block::predict(simd, features, loss, parameters, rows, scratch, out));
+    ) -> bool {
+        dispatch!(self.0, simd => block::predict(simd, features, loss, parameters, rows, scratch, out))
     }
 
     fn product(&self, product: Product<T>, out: &mut [T], stride: usize) {

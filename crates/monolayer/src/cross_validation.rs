@@ -1,0 +1,131 @@
+//! Choosing the penalty by held-out loss. A fold is a list of row numbers; no row is copied.
+
+use monolayer_core::math::{exp, log};
+
+use crate::error::require;
+use crate::objective::{Coordinates, Monitor, Objective};
+use crate::problem::Penalty;
+use crate::shard::Local;
+use crate::{CrossValidation, Dataset, Error, Loss, Result, Stop, Target, solver, split};
+
+/// Strengths on the default path.
+const STRENGTHS: usize = 8;
+
+/// What a cross-validation found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Validation {
+    /// The strengths tried.
+    pub strengths: Vec<f64>,
+    /// For each, the weighted mean loss of the rows while they were held out.
+    pub losses: Vec<f64>,
+    /// The index of the least loss.
+    pub chosen: usize,
+    /// How many of the folds' fits did not converge.
+    pub unconverged: usize,
+}
+
+pub(crate) fn run(
+    local: &mut dyn Local,
+    data: &Dataset,
+    plan: &CrossValidation,
+    whole: &Coordinates,
+    monitor: &mut Monitor,
+) -> Result<Validation> {
+    let problem = whole.problem;
+    // Rows without weight would only unbalance the folds.
+    let rows: Vec<u32> =
+        data.selected().iter().filter(|&row| data.weight(row) > 0.0).map(|row| row as u32).collect();
+    let fold_of = folds(data, &rows, plan.folds, problem.settings.seed)?;
+    let mut strengths = plan.strengths.clone();
+    if strengths.is_empty() {
+        let penalty = Penalty { l2: 0.0, l1: 0.0 };
+        strengths =
+            default_strengths(&mut Objective { coordinates: whole, penalty, source: local, monitor })?;
+    }
+    let (mut losses, mut unconverged) = (vec![0.0; strengths.len()], 0);
+    for fold in 0..plan.folds {
+        let part = |held: bool| {
+            Some(
+                rows.iter()
+                    .zip(&fold_of)
+                    .filter(|&(_, &of)| (of as usize == fold) == held)
+                    .map(|(&row, _)| row)
+                    .collect(),
+            )
+        };
+        local.select(part(false));
+        let training = problem.on_other_rows(local)?;
+        let coordinates = &Coordinates::new(&training);
+        let mut path = solver::Path::new(coordinates)?;
+        for (index, &strength) in strengths.iter().enumerate() {
+            let penalty = training.penalty_of(strength);
+            monitor.progress.done =
+                Some((fold * strengths.len() + index) as f64 / (plan.folds * strengths.len() + 1) as f64);
+            let solution = path.solve(&mut Objective { coordinates, penalty, source: local, monitor })?;
+            unconverged += usize::from(solution.stop != Stop::Converged);
+            local.select(part(true));
+            let loss =
+                Objective { coordinates, penalty, source: local, monitor }.total_loss(&solution.point)?;
+            losses[index] += loss / problem.columns.weight;
+            local.select(part(false));
+        }
+    }
+    local.select(None);
+    let chosen =
+        (0..losses.len()).fold(0, |best, index| if losses[index] < losses[best] { index } else { best });
+    Ok(Validation { strengths, losses, chosen, unconverged })
+}
+
+fn folds(data: &Dataset, rows: &[u32], folds: usize, seed: u64) -> Result<Vec<u32>> {
+    let Target::Classes { codes, labels } = data.target else {
+        require!(
+            rows.len() >= folds,
+            "there are {} rows, fewer than the {folds} folds of the cross-validation",
+            rows.len()
+        );
+        return Ok(split::folds(rows.len(), |_| 0, folds, seed));
+    };
+    let mut counts = vec![0; labels.len()];
+    rows.iter().for_each(|&row| counts[codes[row as usize] as usize] += 1);
+    if let Some((class, &rows)) = labels.iter().zip(&counts).find(|(_, count)| (1..folds).contains(count)) {
+        return Err(Error::RareClass { class: class.clone(), rows, folds });
+    }
+    Ok(split::folds(rows.len(), |position| codes[rows[position as usize] as usize], folds, seed))
+}
+
+/// Evenly spaced in their logarithm, from a penalty that leaves little to one that changes little.
+fn default_strengths(objective: &mut Objective) -> Result<Vec<f64>> {
+    let coordinates = objective.coordinates;
+    let problem = coordinates.problem;
+    let unit = problem.penalty_of(1.0);
+    let seen = || coordinates.penalised.iter().cycle();
+    let (strongest, weakest) = if unit.l1 > 0.0 {
+        // Above the steepest slope at zero, every weight is zero.
+        let point = coordinates.constant_guess();
+        let mut gradient = vec![0.0; point.len()];
+        objective.evaluate(&point, &mut gradient)?;
+        let slopes = gradient
+            .iter()
+            .zip(seen())
+            .filter(|(_, seen)| **seen > 0.0)
+            .map(|(slope, seen)| slope.abs() / seen);
+        let steepest = slopes.fold(0.0, f64::max) / unit.l1;
+        (steepest * 0.5, steepest * 1e-4)
+    } else {
+        let mut variances: Vec<f64> = coordinates
+            .penalised
+            .iter()
+            .filter(|&&seen| seen > 0.0)
+            .map(|seen| 1.0 / (seen * seen))
+            .collect();
+        variances.sort_by(f64::total_cmp);
+        let typical = variances.get(variances.len() / 2).unwrap_or(&1.0) / unit.l2;
+        let bend = if problem.view.loss == Loss::Linear { 10.0 } else { 1.0 };
+        (bend * typical, 0.03 * typical / problem.census.rows as f64)
+    };
+    if weakest < f64::MIN_POSITIVE {
+        return Ok(vec![1.0]);
+    }
+    let step = log(weakest / strongest) / (STRENGTHS - 1) as f64;
+    Ok((0..STRENGTHS).map(|index| strongest * exp(step * index as f64)).collect())
+}

@@ -1,0 +1,231 @@
+//! What is settled before any solver runs: the model, the row weights, the columns' statistics.
+
+use std::sync::Arc;
+
+use monolayer_core::{Float, Moments};
+
+use crate::error::require;
+use crate::settings::expect;
+use crate::source::{Census, Question, Reply, Request, Source, View, Weighting, wrong_answer};
+use crate::{ClassWeight, Error, Init, Loss, Named, Result, Scale, Settings, Solver};
+
+/// Whether a column is so far from zero that it is read with its mean subtracted.
+pub(crate) fn is_offset(moments: &Moments, column: usize) -> bool {
+    moments.mean[column].abs() > 8.0 * moments.deviation(column)
+}
+
+/// The largest power of two up to a positive number. Dividing by it rounds nothing.
+fn power_of_two(value: f64) -> f64 {
+    f64::from_bits(value.max(f64::MIN_POSITIVE).to_bits() & f64::INFINITY.to_bits())
+}
+
+/// The penalties in the objective.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Penalty {
+    pub l2: f64,
+    pub l1: f64,
+}
+
+impl Penalty {
+    pub fn is_none(self) -> bool {
+        self.l2 == 0.0 && self.l1 == 0.0
+    }
+}
+
+pub(crate) struct Problem<'a> {
+    pub settings: &'a Settings,
+    pub census: Census,
+    pub view: Arc<View>,
+    /// Of the stored features, under the back end's row weights.
+    pub columns: Moments,
+    pub targets: Option<Moments>,
+    /// A row weight in the user's units is this many times the back end's.
+    weight_unit: f64,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(source: &mut dyn Source, settings: &'a Settings) -> Result<Self> {
+        let census = census(source, settings)?;
+        let (loss, outputs) = model(&census, settings)?;
+        let mut weighting = class_weights(&census, settings)?;
+        let mean_weight =
+            census.weights.iter().zip(&weighting).map(|(a, b)| a * b).sum::<f64>() / census.rows as f64;
+        require!(mean_weight > 0.0, "the row weights are all zero");
+        require!(mean_weight.is_finite(), "the row weights are too large to add up");
+        // Weights near 1 cannot overflow or vanish in f32.
+        let weight_unit = power_of_two(mean_weight * 1.5);
+        weighting.iter_mut().for_each(|factor| *factor /= weight_unit);
+        let (columns, targets) = columns(source, &census, &weighting)?;
+
+        let in_batches = settings.batch_size.is_some();
+        let shift = (0..census.features).map(|column| {
+            let shift = match (in_batches, settings.bias && settings.scale == Scale::Standard) {
+                (false, _) if is_offset(&columns, column) => columns.mean[column],
+                (false, _) => 0.0,
+                // Steps in batches are taken on the rows just as the kernel reads them.
+                (true, true) => columns.mean[column],
+                (true, false) => -census.origin[column],
+            };
+            if census.single { f32::narrow(shift).widen() } else { shift }
+        });
+        let (mut target_offset, mut target_unit) = (vec![0.0; outputs], 1.0);
+        if let (Loss::Linear, Some(targets)) = (loss, &targets) {
+            let mut largest = 0.0_f64;
+            for (output, offset) in target_offset.iter_mut().enumerate() {
+                *offset =
+                    if settings.bias && is_offset(targets, output) { targets.mean[output] } else { 0.0 };
+                largest = largest.max(targets.deviation(output)).max((targets.mean[output] - *offset).abs());
+            }
+            require!(largest < 1e150, "the target is too large to compute with; change its units");
+            target_unit = if largest > 0.0 { power_of_two(largest) } else { 1.0 };
+        }
+        let view =
+            Arc::new(View { loss, outputs, weighting, shift: shift.collect(), target_offset, target_unit });
+        Ok(Self { settings, census, view, columns, targets, weight_unit })
+    }
+
+    /// The same problem on the rows that `source` now covers, with statistics from those alone.
+    pub fn on_other_rows(&self, source: &mut dyn Source) -> Result<Self> {
+        let census = census(source, self.settings)?;
+        let (columns, targets) = columns(source, &census, &self.view.weighting)?;
+        Ok(Self { census, view: self.view.clone(), columns, targets, ..*self })
+    }
+
+    /// The spacing of the floats in which passes are computed.
+    pub fn epsilon(&self) -> f64 {
+        if self.census.single { <f32 as Float>::EPSILON } else { f64::EPSILON }
+    }
+
+    /// A column's standard deviation; 0 if its values differ by no more than rounding.
+    pub fn deviation(&self, column: usize) -> f64 {
+        let (deviation, mean) =
+            (self.columns.deviation(column), self.columns.mean[column] + self.census.origin[column]);
+        if deviation > f64::EPSILON * mean.abs() { deviation } else { 0.0 }
+    }
+
+    /// What the scale setting divides a column by.
+    pub fn divisor(&self, column: usize) -> f64 {
+        let is_binary = self.columns.binary[column] && self.census.origin[column] == 0.0;
+        let divided = self.settings.scale == Scale::Standard && !is_binary && self.deviation(column) > 0.0;
+        if divided { self.deviation(column) } else { 1.0 }
+    }
+
+    /// The penalty that the settings ask for.
+    pub fn penalty(&self) -> Penalty {
+        let Settings { l2, l1, solver, .. } = *self.settings;
+        let penalised = solver == Solver::Auto && matches!(self.view.loss, Loss::Logistic | Loss::Softmax);
+        let default = if penalised { 1.0 / self.total_weight() } else { 0.0 };
+        Penalty { l2: l2.map_or(default, |l2| l2 / self.penalty_divisor()), l1: l1 / self.penalty_divisor() }
+    }
+
+    /// The penalty whose two parts add up to `strength`, in the ratio of the settings.
+    pub fn penalty_of(&self, strength: f64) -> Penalty {
+        let (l1, l2) = (self.settings.l1, self.settings.l2.unwrap_or(0.0));
+        let share = if l1 > 0.0 { l1 / (l1 + l2) } else { 0.0 };
+        Penalty {
+            l2: strength * (1.0 - share) / self.penalty_divisor(),
+            l1: strength * share / self.penalty_divisor(),
+        }
+    }
+
+    pub fn penalty_divisor(&self) -> f64 {
+        if self.settings.penalise_sum { self.total_weight() } else { 1.0 }
+    }
+
+    fn total_weight(&self) -> f64 {
+        self.columns.weight * self.weight_unit
+    }
+
+    /// The weighted mean of each output's target.
+    pub fn mean_targets(&self) -> Vec<f64> {
+        if let Some(targets) = &self.targets {
+            return targets.mean.clone();
+        }
+        let shares =
+            self.census.weights.iter().zip(&self.view.weighting).map(|(a, b)| a * b / self.columns.weight);
+        shares.skip(self.census.labels.len() - self.view.outputs).collect()
+    }
+}
+
+fn census(source: &mut dyn Source, settings: &Settings) -> Result<Census> {
+    let Reply::Census(census) = source.ask(&Question(Request::Census))?.0 else { return Err(wrong_answer()) };
+    let given = |class: usize| match &settings.class_weight {
+        ClassWeight::Each(weights) => weights.get(class).copied().unwrap_or(1.0),
+        _ => 1.0,
+    };
+    let mut present = (0..census.weights.len()).filter(|&class| census.weights[class] * given(class) > 0.0);
+    let first = present.next().ok_or_else(|| Error::Data("the row weights are all zero".into()))?;
+    // Descent from an existing model may well be shown one class at a time.
+    let continues =
+        settings.solver == Solver::Gd && matches!(settings.init, Init::Model(_)) && census.labels.len() > 1;
+    if !census.labels.is_empty() && present.next().is_none() && !continues {
+        return Err(Error::OneClass { class: census.labels[first].clone() });
+    }
+    Ok(census)
+}
+
+fn columns(
+    source: &mut dyn Source,
+    census: &Census,
+    weighting: &Weighting,
+) -> Result<(Moments, Option<Moments>)> {
+    let answer = source.ask(&Question(Request::Columns(weighting.clone())))?;
+    let Reply::Columns { features, targets } = answer.0 else { return Err(wrong_answer()) };
+    // Sums of a column, and its weight, must stay far from the ends of the type's range.
+    let (least, most) = if census.single { (1e-30, 1e30) } else { (1e-140, 1e140) };
+    let usable = |column: usize| {
+        let size = features.mean[column].abs() + features.deviation(column);
+        size == 0.0 || (least..most).contains(&size)
+    };
+    match (0..census.features).find(|&column| !usable(column)) {
+        Some(feature) => Err(Error::OutOfRange { feature }),
+        None => Ok((features, targets)),
+    }
+}
+
+/// The model and its number of outputs.
+fn model(census: &Census, settings: &Settings) -> Result<(Loss, usize)> {
+    let classes = census.labels.len();
+    let loss = settings.model.unwrap_or(match classes {
+        0 => Loss::Linear,
+        2 => Loss::Logistic,
+        _ => Loss::Softmax,
+    });
+    let outputs = match (loss, classes) {
+        (Loss::Linear, 1..) => {
+            return Err(Error::Data("linear needs numbers as its target, not classes".into()));
+        }
+        (Loss::Softmax, 0) => {
+            return Err(Error::Data("softmax needs classes as its target; for numbers, use linear".into()));
+        }
+        (_, 0) => census.target_width,
+        (Loss::Logistic | Loss::SigmoidMse, 2) => 1,
+        _ => classes,
+    };
+    let name = loss.name();
+    require!(
+        loss == Loss::Linear || census.are_shares,
+        "{name} needs classes, or targets from 0 to 1; try linear"
+    );
+    Ok((loss, outputs))
+}
+
+fn class_weights(census: &Census, settings: &Settings) -> Result<Weighting> {
+    let classes = census.labels.len();
+    let applies = classes > 0 || settings.class_weight == ClassWeight::Equal;
+    expect("class weight", applies, || "needs a target of classes".into())?;
+    Ok(match &settings.class_weight {
+        ClassWeight::Equal => vec![1.0; census.weights.len()],
+        ClassWeight::Balanced => {
+            let present = census.weights.iter().filter(|&&weight| weight > 0.0).count();
+            let each = census.weights.iter().sum::<f64>() / present as f64;
+            census.weights.iter().map(|&weight| if weight > 0.0 { each / weight } else { 1.0 }).collect()
+        }
+        ClassWeight::Each(weights) => {
+            expect("class weight", weights.len() == classes, || {
+                format!("needs {classes} values, not {}", weights.len())
+            })?;
+            weights.clone()
+        }
+    })
+}

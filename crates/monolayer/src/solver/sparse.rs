@@ -1,0 +1,267 @@
+//! The direction under an L1 penalty: the minimum of the quadratic model plus the penalty itself.
+//!
+//! Coordinate descent finds which weights are zero, exactly, but crawls when columns are
+//! correlated. So it takes turns with conjugate gradients on the weights that are not zero.
+//! Neither touches the rows.
+
+use monolayer_core::order::{add_scaled, dot};
+use monolayer_core::{shrink, vectorized};
+
+use super::Cost;
+use super::history::History;
+use super::line_search::Iterate;
+use super::metric::Metric;
+use crate::Result;
+use crate::objective::Objective;
+
+/// The model is solved once a round gains less than this share of the total.
+const SETTLED: f64 = 1e-3;
+
+/// The Hessian of L-BFGS, written out: `M / gain + Σ sign · u uᵀ`, with two terms per past step.
+struct Hessian<'a> {
+    metric: &'a Metric,
+    stiffness: f64,
+    /// The terms `u`, side by side: a row per weight.
+    terms: Vec<f64>,
+    signs: Vec<f64>,
+    diagonal: Vec<f64>,
+}
+
+/// A vector's product with a [`Hessian`], kept in two parts so that moving one entry is cheap.
+#[derive(Clone)]
+struct Image {
+    of_metric: Vec<f64>,
+    of_terms: Vec<f64>,
+}
+
+impl<'a> Hessian<'a> {
+    fn new(metric: &'a Metric, history: &History, size: usize) -> Self {
+        let stiffness = 1.0 / history.gain(metric);
+        let mut hessian =
+            Self { metric, stiffness, terms: Vec::new(), signs: Vec::new(), diagonal: Vec::new() };
+        let mut terms: Vec<(f64, Vec<f64>)> = Vec::new();
+        for pair in &history.pairs {
+            let mut bent = hessian.image(&pair.step).of_metric;
+            let bend = vectorized!({
+                for (sign, term) in &terms {
+                    add_scaled(&mut bent, sign * dot(term, &pair.step), term);
+                }
+                dot(&bent, &pair.step)
+            });
+            if bend > 0.0 {
+                let over_root = |vector: &[f64], square: f64| {
+                    let inverse = 1.0 / square.sqrt();
+                    vector.iter().map(|value| value * inverse).collect()
+                };
+                terms
+                    .extend([(1.0, over_root(&pair.change, pair.curvature)), (-1.0, over_root(&bent, bend))]);
+            }
+        }
+        hessian.signs = terms.iter().map(|(sign, _)| *sign).collect();
+        for (index, entry) in metric.diagonal.iter().cycle().take(size).enumerate() {
+            hessian.terms.extend(terms.iter().map(|(_, term)| term[index]));
+            let learnt: f64 = terms.iter().map(|(sign, term)| sign * term[index] * term[index]).sum();
+            hessian.diagonal.push((stiffness * entry + learnt).max(1e-12 * stiffness * entry));
+        }
+        hessian
+    }
+
+    fn image(&self, vector: &[f64]) -> Image {
+        let mut image = Image { of_metric: vec![0.0; vector.len()], of_terms: vec![0.0; self.signs.len()] };
+        vectorized!(for (index, &amount) in vector.iter().enumerate() {
+            if amount != 0.0 {
+                self.moved(&mut image, index, amount);
+            }
+        });
+        image
+    }
+
+    #[inline(always)]
+    fn moved(&self, image: &mut Image, index: usize, amount: f64) {
+        let (line, count) = (self.metric.diagonal.len(), self.signs.len());
+        self.metric.add_column(
+            &mut image.of_metric[index - index % line..][..line],
+            index % line,
+            amount * self.stiffness,
+        );
+        for ((sum, term), sign) in
+            image.of_terms.iter_mut().zip(&self.terms[index * count..]).zip(&self.signs)
+        {
+            *sum = (amount * sign).mul_add(*term, *sum);
+        }
+    }
+
+    #[inline(always)]
+    fn entry(&self, image: &Image, index: usize) -> f64 {
+        let count = self.signs.len();
+        image.of_metric[index]
+            + if count == 0 { 0.0 } else { dot(&image.of_terms, &self.terms[index * count..][..count]) }
+    }
+}
+
+/// The model, and the best point found on it so far.
+struct Model<'a> {
+    hessian: Hessian<'a>,
+    from: &'a Iterate,
+    /// The L1 penalty on each entry.
+    prices: Vec<f64>,
+    point: Vec<f64>,
+    /// Of the step from `from` to `point`.
+    image: Image,
+}
+
+impl Model<'_> {
+    #[inline(always)]
+    fn slope(&self, index: usize) -> f64 {
+        self.from.gradient[index] + self.hessian.entry(&self.image, index)
+    }
+
+    /// The model at `point`, less its value at the start.
+    fn value(&self, point: &[f64], image: &Image) -> f64 {
+        let mut value = 0.0;
+        vectorized!(for (index, (&to, &from)) in point.iter().zip(&self.from.point).enumerate() {
+            if to != from {
+                let slope = self.from.gradient[index] + 0.5 * self.hessian.entry(image, index);
+                value += (to - from) * slope + self.prices[index] * (to.abs() - from.abs());
+            }
+        });
+        value
+    }
+
+    fn sweep(&mut self) {
+        vectorized!(for index in 0..self.point.len() {
+            let (old, bend) = (self.point[index], self.hessian.diagonal[index]);
+            let new = shrink(old - self.slope(index) / bend, self.prices[index] / bend);
+            if new != old {
+                self.point[index] = new;
+                self.hessian.moved(&mut self.image, index, new - old);
+            }
+        });
+    }
+
+    /// The step to the minimum over the entries that are not zero, if none changed its sign.
+    fn within_face(&self, most_steps: usize) -> Vec<f64> {
+        let size = self.point.len();
+        let free: Vec<usize> = (0..size).filter(|&index| self.point[index] != 0.0).collect();
+        let (mut step, mut residual, mut direction) = (vec![0.0; size], vec![0.0; size], vec![0.0; size]);
+        let (mut last_square, mut gained) = (f64::INFINITY, 0.0);
+        vectorized!({
+            for &index in &free {
+                residual[index] = -self.slope(index) - self.prices[index].copysign(self.point[index]);
+            }
+            let mut idle = 0;
+            for _ in 0..most_steps.min(2 * free.len()) {
+                let square: f64 = free
+                    .iter()
+                    .map(|&index| residual[index] * residual[index] / self.hessian.diagonal[index])
+                    .sum();
+                for &index in &free {
+                    direction[index] = residual[index] / self.hessian.diagonal[index]
+                        + square / last_square * direction[index];
+                }
+                let image = self.hessian.image(&direction);
+                let mut bent = vec![0.0; size];
+                for &index in &free {
+                    bent[index] = self.hessian.entry(&image, index);
+                }
+                let length = square / dot(&direction, &bent);
+                if !(length.is_normal() && length > 0.0) {
+                    break;
+                }
+                add_scaled(&mut step, length, &direction);
+                add_scaled(&mut residual, -length, &bent);
+                (last_square, gained) = (square, gained + length * square);
+                idle = if length * square < 0.1 * SETTLED * gained { idle + 1 } else { 0 };
+                if idle == 4 {
+                    break;
+                }
+            }
+        });
+        step
+    }
+
+    /// Goes along `step` as far as it helps, stopping each entry at zero. Returns the model's value.
+    fn advance(&mut self, step: &[f64]) -> f64 {
+        let value = self.value(&self.point, &self.image);
+        let crossings = self
+            .point
+            .iter()
+            .zip(step)
+            .zip(&self.prices)
+            .filter(|((at, step), price)| **at * **step < 0.0 && **price > 0.0);
+        let first_zero = crossings.map(|((at, step), _)| -at / step).fold(1.0, f64::min);
+        for length in [1.0, 0.25, 0.05].into_iter().filter(|&length| length > first_zero).chain([first_zero])
+        {
+            let stopped = |((&at, step), &price): ((&f64, &f64), &f64)| {
+                let to = at + length * step;
+                if price > 0.0 && to * at.signum() <= f64::EPSILON * at.abs() { 0.0 } else { to }
+            };
+            let point: Vec<f64> = self.point.iter().zip(step).zip(&self.prices).map(stopped).collect();
+            let image = self.hessian.image(&self.step_to(&point));
+            let lower = self.value(&point, &image);
+            if lower < value {
+                (self.point, self.image) = (point, image);
+                return lower;
+            }
+        }
+        value
+    }
+
+    fn step_to(&self, point: &[f64]) -> Vec<f64> {
+        point.iter().zip(&self.from.point).map(|(to, from)| to - from).collect()
+    }
+}
+
+/// The step to the model's minimum, and the whole objective's mean slope along it, to first order.
+pub(super) fn direction(
+    objective: &mut Objective,
+    metric: &Metric,
+    history: &History,
+    from: &Iterate,
+    cost: &Cost,
+) -> Result<(Vec<f64>, f64)> {
+    let size = from.point.len();
+    let hessian = Hessian::new(metric, history, size);
+    let prices = objective
+        .coordinates
+        .penalised
+        .iter()
+        .cycle()
+        .take(size)
+        .map(|seen| objective.penalty.l1 * seen)
+        .collect();
+    let mut model =
+        Model { image: hessian.image(&vec![0.0; size]), hessian, from, prices, point: from.point.clone() };
+    // An inexact model is not worth more work than a few passes; the true one is worth solving.
+    let sweep_cost =
+        8.0 * (size * (metric.diagonal.len().min(super::cost::MOST_DENSE) + 4 * history.pairs.len())) as f64;
+    let (rounds, steps) = if metric.is_hessian() {
+        (100, 1000)
+    } else {
+        (4, (cost.pass.max(1e7) / sweep_cost).clamp(8.0, 200.0) as usize)
+    };
+    let mut value = 0.0;
+    for _ in 0..rounds {
+        model.sweep();
+        model.sweep();
+        let lower = model.advance(&model.within_face(steps));
+        objective.monitor.report()?;
+        let gain = value - lower;
+        value = lower;
+        if gain <= -SETTLED * value {
+            break;
+        }
+    }
+    let step = model.step_to(&model.point);
+    let changes = model
+        .point
+        .iter()
+        .zip(&from.point)
+        .zip(&model.prices)
+        .map(|((to, from), price)| price * (to.abs() - from.abs()));
+    let slope = changes
+        .zip(step.iter().zip(&from.gradient))
+        .map(|(change, (step, slope))| change + step * slope)
+        .sum();
+    Ok((step, slope))
+}
