@@ -1,1 +1,9 @@
-//! Shared by the tests and benchmarks.
+//! What the tests and the benchmarks share: the list of back ends, and seeded data to run them on.
+
+mod backends;
+mod pass;
+mod sample;
+
+pub use backends::{Contender, KERNELS, Kernel, contenders, reference, threaded};
+pub use pass::{Case, Pass, digest, first_difference};
+pub use sample::Sample;

@@ -1,8 +1,11 @@
 //! The one list of back ends, and how `auto` chooses among them.
 
-use monolayer_core::{Backend, Data, Float, Kernels, Level, Serial};
-use monolayer_parallel::{Parallel, Threads};
+use std::num::NonZero;
 
+use monolayer_core::{Backend, Data, Float, Kernels, Level, Serial};
+use monolayer_parallel::{Parallel, Threads, row_nanoseconds};
+
+use crate::settings::thread_count;
 use crate::{Named, Result};
 
 /// Who computes the passes. All give the same bits.
@@ -40,42 +43,48 @@ impl BackendChoice {
 
     /// Whether it can run here, and if not, why.
     pub fn available(self) -> Result<()> {
-        self.kernels().map(drop)
+        Engine::new(self, None).map(drop)
+    }
+}
+
+/// A back end that is ready for data. [`Settings`](crate::Settings) names one; to use a kernel or an
+/// instruction set of your own, change the fields and call [`fit_on`](crate::fit_on).
+#[derive(Clone)]
+pub struct Engine {
+    /// The back end that it stands for.
+    pub choice: BackendChoice,
+    /// What computes a block on the CPU.
+    pub kernels: Kernels,
+    /// The threads that share the blocks.
+    pub threads: Threads,
+}
+
+impl Engine {
+    /// The back end `choice`, on at most `threads` threads; by default one per core.
+    pub fn new(choice: BackendChoice, threads: Option<usize>) -> Result<Self> {
+        let (one, threads) = (NonZero::new(1), thread_count(threads)?);
+        let (kernels, threads) = match choice {
+            BackendChoice::PerSample => (monolayer_per_sample::kernels(Level::new()), one),
+            BackendChoice::Batch => (monolayer_batch::kernels()?, one),
+            BackendChoice::Simd => (monolayer_simd::kernels(Level::new()), one),
+            BackendChoice::Auto | BackendChoice::Parallel => (monolayer_simd::kernels(Level::new()), threads),
+        };
+        Ok(Self { choice, kernels, threads: Threads::new(threads) })
     }
 
-    /// The CPU kernel that it runs.
-    pub(crate) fn kernels(self) -> Result<Kernels> {
-        Ok(match self {
-            Self::PerSample => monolayer_per_sample::kernels(Level::new()),
-            Self::Batch => monolayer_batch::kernels()?,
-            Self::Auto | Self::Simd | Self::Parallel => monolayer_simd::kernels(Level::new()),
-        })
-    }
-
-    /// The threads that it may use, out of `threads`.
-    pub(crate) fn threads(self, threads: Option<usize>) -> Result<Threads> {
-        let serial = matches!(self, Self::PerSample | Self::Batch | Self::Simd);
-        Ok(Threads::new(crate::settings::thread_count(if serial { Some(1) } else { threads })?))
-    }
-
-    /// Opens it on `data`, of which a pass covers `rows` rows. Also says what `Auto` became.
-    pub(crate) fn open<'a, T: Float>(
-        self,
-        data: Data<'a, T>,
-        rows: usize,
-        threads: &Threads,
-    ) -> Result<(Self, Box<dyn Backend<T> + 'a>)> {
-        let nanoseconds = rows * monolayer_parallel::row_nanoseconds::<T>(data.features.width, data.outputs);
-        let chosen = match self {
-            Self::Auto if threads.useful(nanoseconds) == 1 => Self::Simd,
-            Self::Auto => Self::Parallel,
+    /// Gives it `data`. Also says which back end `Auto` became.
+    pub fn open<'a, T: Float>(&self, data: Data<'a, T>) -> Result<(BackendChoice, Box<dyn Backend<T> + 'a>)> {
+        let nanoseconds =
+            data.features.rows().count() * row_nanoseconds::<T>(data.features.width, data.outputs);
+        let chosen = match self.choice {
+            BackendChoice::Auto if self.threads.useful(nanoseconds) == 1 => BackendChoice::Simd,
+            BackendChoice::Auto => BackendChoice::Parallel,
             named => named,
         };
-        let kernels = self.kernels()?;
-        Ok(match self {
-            // Even where a pass stays on one thread, a Gram matrix may repay more.
-            Self::Auto | Self::Parallel => (chosen, Box::new(Parallel::new(&kernels, data, threads.clone()))),
-            _ => (chosen, Box::new(Serial::new(&kernels, data))),
+        // Even where a pass stays on one thread, a Gram matrix may repay more.
+        Ok(match self.threads.count() {
+            1 => (chosen, Box::new(Serial::new(&self.kernels, data))),
+            _ => (chosen, Box::new(Parallel::new(&self.kernels, data, self.threads.clone()))),
         })
     }
 }

@@ -9,7 +9,7 @@ use crate::problem::{Penalty, Problem};
 use crate::settings::{at_least_zero, expect};
 use crate::solver::{self, Solution};
 use crate::source::Source;
-use crate::{BackendChoice, Dataset, Loss, Model, Named, Result, Settings, Solver, Validation};
+use crate::{BackendChoice, Dataset, Engine, Loss, Model, Named, Result, Settings, Solver, Validation};
 use crate::{cross_validation, descent, shard};
 
 /// Why a fit stopped.
@@ -140,8 +140,13 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
 
 /// Fits a model, telling `observer` how it goes.
 pub fn fit_observed(data: &Dataset, settings: &Settings, observer: &mut Observer) -> Result<Fit> {
+    fit_on(data, settings, Engine::new(settings.backend, settings.threads)?, observer)
+}
+
+/// Fits a model on `engine`, in place of the back end and threads that the settings name.
+pub fn fit_on(data: &Dataset, settings: &Settings, engine: Engine, observer: &mut Observer) -> Result<Fit> {
     let (_floats, mut monitor) = begin(settings, observer)?;
-    let mut local = shard::open(data, 0, settings.backend, settings.threads)?;
+    let mut local = shard::open(data, 0, engine)?;
     let problem = Problem::new(&mut *local, settings)?;
     let coordinates = Coordinates::new(&problem);
     if let Some(batch_size) = settings.batch_size {
@@ -194,7 +199,8 @@ pub fn fit_path(
 
 /// An upper estimate of the memory that a fit needs beyond its matrix, in bytes.
 pub fn working_bytes(rows: usize, features: usize, outputs: usize, settings: &Settings) -> u128 {
-    let threads = settings.backend.threads(settings.threads).map_or(1, |threads| threads.count()) as u128;
+    let threads =
+        Engine::new(BackendChoice::Auto, settings.threads).map_or(1, |engine| engine.threads.count()) as u128;
     let blocks = rows.div_ceil(crate::source::BLOCK).max(1);
     let (line, parameters) = (features as u128 + 1, (features as u128 + 1) * outputs as u128);
     let partials = threads.min(blocks as u128) * (u128::from(blocks.ilog2()) + 2);

@@ -41,11 +41,13 @@ mod solver;
 pub mod source;
 mod split;
 
-pub use backends::BackendChoice;
+pub use backends::{BackendChoice, Engine};
 pub use cross_validation::Validation;
 pub use dataset::{Dataset, Label, Matrix, Target, Values, narrow};
 pub use error::{Error, Result};
-pub use fit::{Fit, Observer, Progress, Stop, fit, fit_observed, fit_path, fit_source, working_bytes};
+pub use fit::{
+    Fit, Observer, Progress, Stop, fit, fit_observed, fit_on, fit_path, fit_source, working_bytes,
+};
 pub use metrics::{ClassMetrics, Metrics, ValueMetrics};
 pub use model::{FORMAT, Model};
 pub use monolayer_core::{Float, Loss};

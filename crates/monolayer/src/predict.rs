@@ -10,7 +10,7 @@ use monolayer_parallel::row_nanoseconds;
 use crate::dataset::typed;
 use crate::error::require;
 use crate::shard::{narrowed, narrowed_shift};
-use crate::{BackendChoice, Error, Loss, Matrix, Model, Result};
+use crate::{BackendChoice, Engine, Error, Loss, Matrix, Model, Result};
 
 /// What to compute for each row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,8 +131,8 @@ impl Predictor<'_> {
             model.weights.iter().chain([&bias]).flat_map(|row| narrowed::<T>(row)).collect();
 
         let features = Features { values, width, shift: narrowed_shift(&shift) };
-        let (kernel, threads) =
-            (BackendChoice::Auto.kernels()?.get::<T>(), BackendChoice::Auto.threads(self.threads)?);
+        let Engine { kernels, threads, .. } = Engine::new(BackendChoice::Parallel, self.threads)?;
+        let kernel = kernels.get::<T>();
         let useful = threads.useful(rows.count() * row_nanoseconds::<T>(width, outputs) / 2);
         let mut workers: Vec<(Scratch<T>, Vec<T>)> = (0..useful).map(|_| Default::default()).collect();
         let (per_row, all_finite) = (out.len() / rows.count(), AtomicBool::new(true));

@@ -6,11 +6,10 @@ use monolayer_core::hardware::StandardFloats;
 use monolayer_core::order::BLOCK;
 use monolayer_core::tree::{InOrder, Schedule};
 use monolayer_core::{Backend, Data, Features, Float, Moments, Rows, Scratch, Step, Sums, gram};
-use monolayer_parallel::Threads;
 
 use crate::dataset::typed;
 use crate::source::{Answer, Census, Question, Reply, Request, Source, View};
-use crate::{BackendChoice, Dataset, Result, Target};
+use crate::{BackendChoice, Dataset, Engine, Result, Target};
 
 /// What only rows in this process can do.
 pub(crate) trait Local: Source {
@@ -28,17 +27,10 @@ pub(crate) trait Local: Source {
     ) -> Result<()>;
 }
 
-pub(crate) fn open<'a>(
-    data: &Dataset<'a>,
-    first_row: usize,
-    choice: BackendChoice,
-    threads: Option<usize>,
-) -> Result<Box<dyn Local + 'a>> {
+pub(crate) fn open<'a>(data: &Dataset<'a>, first_row: usize, engine: Engine) -> Result<Box<dyn Local + 'a>> {
     data.check(first_row)?;
-    choice.available()?;
-    let threads = choice.threads(threads)?;
     Ok(typed!(data.matrix.values, values => Box::new(Shard {
-        input: Input { data: *data, values, first_row, choice, threads },
+        input: Input { data: *data, values, first_row, engine },
         selection: None,
         open: None,
         parameters: Vec::new(),
@@ -58,8 +50,7 @@ struct Input<'a, T> {
     data: Dataset<'a>,
     values: &'a [T],
     first_row: usize,
-    choice: BackendChoice,
-    threads: Threads,
+    engine: Engine,
 }
 
 struct Open<'a, T> {
@@ -125,14 +116,19 @@ impl<'a, T: Float> Input<'a, T> {
 
     fn columns(&self, weighting: &[f64], rows: Rows) -> Result<Reply> {
         let weights = self.weights(weighting);
-        let features =
-            Moments::of(self.values, self.data.matrix.width(), weights.as_deref(), rows, &self.threads);
+        let features = Moments::of(
+            self.values,
+            self.data.matrix.width(),
+            weights.as_deref(),
+            rows,
+            &self.engine.threads,
+        );
         if features.mean.iter().any(|mean| !mean.is_finite()) {
             self.data.matrix.check_finite(rows, self.first_row)?;
         }
         let targets = match self.data.target {
             Target::Values { values, width } => {
-                Some(Moments::of(values, width, weights.as_deref(), rows, &self.threads))
+                Some(Moments::of(values, width, weights.as_deref(), rows, &self.engine.threads))
             }
             Target::Classes { .. } => None,
         };
@@ -169,7 +165,7 @@ impl<'a, T: Float> Input<'a, T> {
             target_width,
             weights: self.weights(&view.weighting),
         };
-        let (chosen, backend) = self.choice.open(data, self.data.selected().count(), &self.threads)?;
+        let (chosen, backend) = self.engine.open(data)?;
         Ok(open.insert(Open { view: view.clone(), chosen, backend }))
     }
 }

@@ -19,7 +19,7 @@ use monolayer_core::tree::{Partial, Tree};
 use monolayer_core::{Moments, Sums, Want};
 use serde::{Deserialize, Serialize};
 
-use crate::{BackendChoice, Dataset, Label, Loss, Result};
+use crate::{BackendChoice, Dataset, Engine, Label, Loss, Result};
 
 /// Rows that can answer a solver's questions.
 pub trait Source {
@@ -34,7 +34,7 @@ pub fn shard<'a>(
     backend: BackendChoice,
     threads: Option<usize>,
 ) -> Result<Box<dyn Source + 'a>> {
-    Ok(crate::shard::open(data, first_row, backend, threads)?)
+    Ok(crate::shard::open(data, first_row, Engine::new(backend, threads)?)?)
 }
 
 /// A request for sums over the rows.

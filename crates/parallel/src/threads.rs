@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_micros(300);
 pub struct Threads {
     count: usize,
     least_nanoseconds: usize,
-    pool: OnceLock<Option<Arc<ThreadPool>>>,
+    pool: Arc<OnceLock<Option<Arc<ThreadPool>>>>,
 }
 
 impl Threads {
@@ -31,7 +31,7 @@ impl Threads {
         static CORES: LazyLock<usize> =
             LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
         let count = count.map_or_else(|| *CORES, NonZero::get);
-        Self { count, least_nanoseconds: WORTH_A_THREAD, pool: OnceLock::new() }
+        Self { count, least_nanoseconds: WORTH_A_THREAD, pool: Arc::default() }
     }
 
     /// Uses every thread on even the smallest job, which is what a test of the threads needs.

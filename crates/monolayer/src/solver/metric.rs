@@ -14,7 +14,7 @@ use super::cholesky::Cholesky;
 use super::line_search::Iterate;
 use super::{Cost, tune};
 use crate::objective::{Coordinates, Objective};
-use crate::{BackendChoice, Loss, Result};
+use crate::{BackendChoice, Engine, Loss, Result};
 
 pub(super) struct Metric {
     kernel: Arc<dyn Kernel<f64>>,
@@ -42,7 +42,7 @@ struct Factor {
 
 impl Metric {
     pub fn new(coordinates: &Coordinates) -> Result<Self> {
-        let kernel = BackendChoice::Simd.kernels()?.get();
+        let kernel = Engine::new(BackendChoice::Simd, None)?.kernels.get();
         Ok(Self {
             kernel,
             diagonal: vec![1.0; coordinates.line()],

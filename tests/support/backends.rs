@@ -1,0 +1,77 @@
+//! The one list of back ends. A kernel added to [`KERNELS`] is tested and timed like the others.
+
+use std::num::NonZero;
+use std::sync::LazyLock;
+
+use monolayer::{BackendChoice, Engine};
+use monolayer_core::hardware::instruction_sets;
+use monolayer_core::{BackendError, Kernels, Level};
+use monolayer_parallel::Threads;
+
+/// A CPU kernel.
+pub struct Kernel {
+    /// What reports call it.
+    pub name: &'static str,
+    /// Makes it for an instruction set.
+    pub make: fn(Level) -> Result<Kernels, BackendError>,
+    /// Whether it obeys that argument, and so is worth trying on each set.
+    pub follows_level: bool,
+}
+
+/// Every CPU kernel; the first defines the right answer.
+pub const KERNELS: &[Kernel] = &[
+    Kernel {
+        name: "per-sample",
+        make: |level| Ok(monolayer_per_sample::kernels(level)),
+        follows_level: true,
+    },
+    Kernel { name: "batch", make: |_| monolayer_batch::kernels(), follows_level: false },
+    Kernel { name: "simd", make: |level| Ok(monolayer_simd::kernels(level)), follows_level: true },
+];
+
+/// A back end under test.
+pub struct Contender {
+    /// Its kernel, instruction set and threads.
+    pub name: String,
+    /// The back end.
+    pub engine: Engine,
+}
+
+/// `kernels` on up to `threads` threads.
+pub fn threaded(kernels: Kernels, threads: usize) -> Engine {
+    Engine { choice: BackendChoice::Parallel, kernels, threads: Threads::new(NonZero::new(threads)) }
+}
+
+/// The plain loop on one thread.
+pub fn reference() -> Engine {
+    threaded(monolayer_per_sample::kernels(Level::new()), 1)
+}
+
+/// Every kernel, on every instruction set here, on 1, 2, 3 and 7 threads, all of them put to work.
+pub fn contenders() -> &'static [Contender] {
+    static ALL: LazyLock<Vec<Contender>> = LazyLock::new(|| {
+        let pools = [1, 2, 3, 7].map(|threads| Threads::new(NonZero::new(threads)).eager());
+        let mut all = Vec::new();
+        for kernel in KERNELS {
+            for (set, level) in
+                instruction_sets().into_iter().take(if kernel.follows_level { usize::MAX } else { 1 })
+            {
+                match (kernel.make)(level) {
+                    Ok(kernels) => all.extend(pools.iter().map(|threads| Contender {
+                        name: format!("{} on {set} with {} thread(s)", kernel.name, threads.count()),
+                        engine: Engine { threads: threads.clone(), ..threaded(kernels.clone(), 1) },
+                    })),
+                    Err(reason) => skipped(kernel.name, &reason),
+                }
+            }
+        }
+        all
+    });
+    &ALL
+}
+
+/// Writes past the test harness's capture, so that a skip is seen.
+fn skipped(name: &str, reason: &dyn std::fmt::Display) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "skipped: {name}: {reason}");
+}
