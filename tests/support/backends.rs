@@ -47,7 +47,8 @@ pub fn reference() -> Engine {
     threaded(monolayer_per_sample::kernels(Level::new()), 1)
 }
 
-/// Every kernel, on every instruction set here, on 1, 2, 3 and 7 threads, all of them put to work.
+/// Every kernel, on every instruction set here, on 1, 2, 3 and 7 threads, all of them put to work;
+/// and the GPU, if there is one.
 pub fn contenders() -> &'static [Contender] {
     static ALL: LazyLock<Vec<Contender>> = LazyLock::new(|| {
         let pools = [1, 2, 3, 7].map(|threads| Threads::new(NonZero::new(threads)).eager());
@@ -64,6 +65,10 @@ pub fn contenders() -> &'static [Contender] {
                     Err(reason) => skipped(kernel.name, &reason),
                 }
             }
+        }
+        if monolayer_cuda::can_test() {
+            let engine = Engine::new(BackendChoice::Cuda, None).expect("there is a GPU");
+            all.push(Contender { name: "cuda".into(), engine });
         }
         all
     });

@@ -99,6 +99,15 @@ impl<'a, T: Float> Features<'a, T> {
         &self.values[row * self.width..][..self.width]
     }
 
+    /// Overwrites `copy` with the shifted values of part of a row, which starts at column `first`.
+    #[inline(always)]
+    pub fn shift_row(&self, stored: &[T], first: usize, copy: &mut [T]) {
+        let Some(shift) = &self.shift else { return copy.copy_from_slice(stored) };
+        for ((copy, &x), &shift) in copy.iter_mut().zip(stored).zip(&shift[first..]) {
+            *copy = x - shift;
+        }
+    }
+
     /// The length of the buffer that [`Self::tile`] needs.
     #[inline(always)]
     pub const fn tile_room(rows: usize, columns: usize) -> usize {
@@ -126,13 +135,7 @@ impl<'a, T: Float> Features<'a, T> {
             }
             let stored = &self.stored(rows.at(position))[columns.clone()];
             let copy = &mut room[position * columns.len()..][..columns.len()];
-            let Some(shift) = &self.shift else {
-                copy.copy_from_slice(stored);
-                continue;
-            };
-            for ((copy, &x), &shift) in copy.iter_mut().zip(stored).zip(&shift[columns.clone()]) {
-                *copy = x - shift;
-            }
+            self.shift_row(stored, columns.start, copy);
         }
         Tile { values: room, stride: columns.len() }
     }

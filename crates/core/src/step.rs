@@ -24,11 +24,17 @@ pub struct Step<T> {
 }
 
 impl<T: Float> Step<T> {
+    /// The factor on a gradient summed over `rows` rows.
+    #[inline(always)]
+    pub fn factor(&self, rows: usize) -> T {
+        if rows == 1 { -self.rate } else { -self.rate / T::narrow(rows as f64) }
+    }
+
     /// Updates `parameters` by the `gradient` summed over `rows` rows.
     #[inline(always)]
     pub fn apply(&self, parameters: &mut [T], gradient: &[T], rows: usize) {
         let width = self.scale.len();
-        let rate = if rows == 1 { -self.rate } else { -self.rate / T::narrow(rows as f64) };
+        let rate = self.factor(rows);
         let (mut parameters, mut gradient) = (parameters, gradient);
         // What is left after an output's weights always holds at least its bias.
         let mut outputs = 0;

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use monolayer_core::hardware::StandardFloats;
 
+use crate::backends::Outlook;
 use crate::objective::{Coordinates, Monitor, Objective};
 use crate::problem::{Penalty, Problem};
 use crate::settings::{at_least_zero, expect};
@@ -146,7 +147,7 @@ pub fn fit_observed(data: &Dataset, settings: &Settings, observer: &mut Observer
 /// Fits a model on `engine`, in place of the back end and threads that the settings name.
 pub fn fit_on(data: &Dataset, settings: &Settings, engine: Engine, observer: &mut Observer) -> Result<Fit> {
     let (_floats, mut monitor) = begin(settings, observer)?;
-    let mut local = shard::open(data, 0, engine)?;
+    let mut local = shard::open(data, 0, engine, Outlook::of(settings))?;
     let problem = Problem::new(&mut *local, settings)?;
     let coordinates = Coordinates::new(&problem);
     if let Some(batch_size) = settings.batch_size {

@@ -7,6 +7,7 @@ use monolayer_core::order::BLOCK;
 use monolayer_core::tree::{InOrder, Schedule};
 use monolayer_core::{Backend, Data, Features, Float, Moments, Rows, Scratch, Step, Sums, gram};
 
+use crate::backends::Outlook;
 use crate::dataset::typed;
 use crate::source::{Answer, Census, Question, Reply, Request, Source, View};
 use crate::{BackendChoice, Dataset, Engine, Result, Target};
@@ -27,10 +28,15 @@ pub(crate) trait Local: Source {
     ) -> Result<()>;
 }
 
-pub(crate) fn open<'a>(data: &Dataset<'a>, first_row: usize, engine: Engine) -> Result<Box<dyn Local + 'a>> {
+pub(crate) fn open<'a>(
+    data: &Dataset<'a>,
+    first_row: usize,
+    engine: Engine,
+    outlook: Outlook,
+) -> Result<Box<dyn Local + 'a>> {
     data.check(first_row)?;
     Ok(typed!(data.matrix.values, values => Box::new(Shard {
-        input: Input { data: *data, values, first_row, engine },
+        input: Input { data: *data, values, first_row, engine, outlook },
         selection: None,
         open: None,
         parameters: Vec::new(),
@@ -51,6 +57,7 @@ struct Input<'a, T> {
     values: &'a [T],
     first_row: usize,
     engine: Engine,
+    outlook: Outlook,
 }
 
 struct Open<'a, T> {
@@ -165,7 +172,7 @@ impl<'a, T: Float> Input<'a, T> {
             target_width,
             weights: self.weights(&view.weighting),
         };
-        let (chosen, backend) = self.engine.open(data)?;
+        let (chosen, backend) = self.engine.open_for(data, self.outlook)?;
         Ok(open.insert(Open { view: view.clone(), chosen, backend }))
     }
 }

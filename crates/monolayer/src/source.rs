@@ -19,6 +19,7 @@ use monolayer_core::tree::{Partial, Tree};
 use monolayer_core::{Moments, Sums, Want};
 use serde::{Deserialize, Serialize};
 
+use crate::backends::Outlook;
 use crate::{BackendChoice, Dataset, Engine, Label, Loss, Result};
 
 /// Rows that can answer a solver's questions.
@@ -34,7 +35,7 @@ pub fn shard<'a>(
     backend: BackendChoice,
     threads: Option<usize>,
 ) -> Result<Box<dyn Source + 'a>> {
-    Ok(crate::shard::open(data, first_row, Engine::new(backend, threads)?)?)
+    Ok(crate::shard::open(data, first_row, Engine::new(backend, threads)?, Outlook::Short)?)
 }
 
 /// A request for sums over the rows.

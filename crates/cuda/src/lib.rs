@@ -1,0 +1,137 @@
+//! The pass on an NVIDIA GPU, with the CPU's bits.
+//!
+//! 1. The matrix is uploaded once, already shifted, and stays on the card.
+//! 2. With few outputs, one fused kernel reads it once (`kernels/fused.cu`).
+//! 3. With many, scores and gradient are tiled products (`kernels/tiled.cu`), on the `f64` tensor
+//!    cores where those keep the order.
+//! 4. Either writes nodes of the block tree, which `kernels/nodes.cu` adds. There are no atomics.
+//!
+//! The kernels ship as PTX and the driver is loaded at run time, so building needs no toolkit.
+
+mod arguments;
+mod card;
+#[cfg(test)]
+mod compile;
+mod device;
+mod fused;
+mod modules;
+#[cfg(test)]
+mod tests;
+mod tiled;
+mod tree;
+mod upload;
+
+use monolayer_core::order::BLOCK;
+use monolayer_core::{Backend, BackendError, Data, Float, Kernels, Rows, Step, Sums, Want, gram};
+use monolayer_parallel::{Parallel, Threads, row_nanoseconds};
+
+use crate::card::Card;
+use crate::device::{Device, Error};
+use crate::tree::Plan;
+
+/// The name of the GPU that would be used, or why there is none. The first call starts the driver.
+pub fn gpu() -> Result<&'static str, BackendError> {
+    Ok(&Device::get()?.name)
+}
+
+/// Whether `passes` passes over `data` would repay starting a GPU and uploading to it.
+/// This is reckoned from the shape alone, and does not touch the driver.
+pub fn pays<T: Float>(data: &Data<T>, passes: usize, threads: &Threads) -> bool {
+    const START_SECONDS: f64 = 1.0;
+    const UPLOAD_BYTES_A_SECOND: f64 = 10e9;
+    const LAUNCH_SECONDS: f64 = 100e-6;
+    /// A modest card, in CPU threads. Most cards are far slower in `f64`.
+    const THREADS_WORTH: [f64; 2] = [100.0, 12.0];
+
+    let row = row_nanoseconds::<T>(data.features.width, data.outputs);
+    let one_thread = data.features.rows().count() as f64 * row as f64 * 1e-9;
+    let on_cpu = one_thread / threads.count() as f64;
+    let on_gpu = LAUNCH_SECONDS + one_thread / THREADS_WORTH[size_of::<T>() / 8];
+    let upload = size_of_val(data.features.values) as f64 / UPLOAD_BYTES_A_SECOND;
+    passes as f64 * (on_cpu - on_gpu) > START_SECONDS + upload
+}
+
+/// Whether a test that needs a GPU can run. If not, this says that it is skipped.
+///
+/// # Panics
+/// If there is no GPU and `MONOLAYER_REQUIRE_GPU` is set.
+#[doc(hidden)]
+pub fn can_test() -> bool {
+    use std::io::Write;
+
+    let Err(reason) = gpu() else { return true };
+    assert!(std::env::var_os("MONOLAYER_REQUIRE_GPU").is_none(), "a GPU is required, but {reason}");
+    let thread = std::thread::current();
+    // The test harness would hide what `eprintln!` writes.
+    let _ = writeln!(std::io::stderr(), "SKIPPED on cuda: {}: {reason}", thread.name().unwrap_or("a test"));
+    false
+}
+
+/// The back end that keeps the data on a GPU.
+pub struct Cuda<'a, T> {
+    card: Card<T>,
+    cpu: Parallel<'a, T>,
+}
+
+impl<'a, T: Float> Cuda<'a, T> {
+    /// Uploads `data` and checks the GPU against `kernels`, which also compute any Gram matrix.
+    pub fn new(kernels: &Kernels, data: Data<'a, T>, threads: Threads) -> Result<Self, BackendError> {
+        let device = Device::get()?;
+        let plan = Plan::choose::<T>(&card::shape(&data)?, device.limits);
+        let card = Card::new(device, &data, plan, &threads)?;
+        let mut backend = Self { card, cpu: Parallel::new(kernels, data, threads) };
+        if !backend.agrees_with_cpu()? {
+            return Err(Error::Differs(device.name.clone()).into());
+        }
+        Ok(backend)
+    }
+
+    /// Compares the last few blocks, so the check covers the very kernels that this data will use.
+    fn agrees_with_cpu(&mut self) -> Result<bool, BackendError> {
+        let data = self.cpu.data();
+        let count = data.features.rows().count();
+        let rows = Rows::Span(count.saturating_sub(2 * BLOCK + 37), count);
+        // Scores of about 1 saturate no loss, whatever the data's units.
+        let largest = data.features.stored(count - 1).iter().fold(1.0, |top, x| x.widen().abs().max(top));
+        let size = 1.0 / (largest * (data.features.width as f64).sqrt());
+        let scattered = |index: usize| (index as f64 * std::f64::consts::SQRT_2).fract() - 0.5;
+        let parameters: Vec<T> =
+            (0..data.parameters()).map(|index| T::narrow(scattered(index) * size)).collect();
+
+        let [mut ours, mut theirs] = [Sums::default(), Sums::default()];
+        self.card.pass(&parameters, rows, Want::Both, &mut ours)?;
+        self.cpu.pass(&parameters, rows, Want::Both, &mut theirs)?;
+        // Rows that no request will cover may hold anything.
+        Ok(!theirs.loss.is_finite() || ours.loss == theirs.loss && ours.gradient == theirs.gradient)
+    }
+}
+
+impl<T: Float> Backend<T> for Cuda<'_, T> {
+    fn data(&self) -> &Data<'_, T> {
+        self.cpu.data()
+    }
+
+    fn pass(
+        &mut self,
+        parameters: &[T],
+        rows: Rows,
+        want: Want,
+        sums: &mut Sums<T>,
+    ) -> Result<(), BackendError> {
+        Ok(self.card.pass(parameters, rows, want, sums)?)
+    }
+
+    fn gram(&mut self, request: &gram::Request<T>, rows: Rows) -> Result<Vec<T>, BackendError> {
+        self.cpu.gram(request, rows)
+    }
+
+    fn descend(
+        &mut self,
+        parameters: &mut [T],
+        order: &[u32],
+        batch_size: usize,
+        step: &Step<T>,
+    ) -> Result<(), BackendError> {
+        Ok(self.card.descend(parameters, order, batch_size, step)?)
+    }
+}
