@@ -58,10 +58,27 @@ impl Encoding {
             Input::Libsvm(..) => {
                 fail!("this is a LIBSVM file, but the model needs a table with columns of text")
             }
-            _ if self.named && reader.heading.named => self.by_name(&reader.heading)?,
+            _ if reader.heading.named && (self.named || self.by_name(&reader.heading).is_ok()) => {
+                self.by_name(&reader.heading)?
+            }
+            Input::Array(array) if self.is_bare() && array.columns != self.features() => {
+                fail!(
+                    "the matrix has {}, but the model takes {}",
+                    count(array.columns, "column"),
+                    self.features()
+                )
+            }
             Input::Delimited(_, layout) => self.by_position(layout.formats.len(), layout.required, notes)?,
             Input::Array(array) => self.by_position(array.columns, array.columns, notes)?,
         };
+        if reader.heading.named && !self.named {
+            let used = self.columns.iter().zip(&sources).filter(|(column, _)| column.role.is_feature());
+            let names = used.filter_map(|(_, source)| Some(&reader.heading.names[(*source)?]));
+            notes.push(format!(
+                "took {} as the features, in that order, since training had no header",
+                quoted_list(names)
+            ));
+        }
         Ok(Binding { encoding: self, reader, sources, carried: Vec::new() })
     }
 
@@ -215,9 +232,10 @@ impl Binding<'_> {
         slots.iter().zip(given).for_each(|(&slot, column)| self.sources[slot] = Some(column));
         let Some(targets) = slots.iter().map(|&slot| self.sources[slot]).collect::<Option<Vec<usize>>>()
         else {
+            let named = self.encoding.target_names().into_iter().filter(|_| !self.encoding.is_bare());
+            let names: String = named.map(|name| format!(" {}", quote(&name))).take(1).collect();
             fail!(
-                "the file has no target {} to compare with; --target names it",
-                quoted_list(self.encoding.target_names())
+                "the file has no target{names} to compare with; give it with --target, or with --labels for a .npy matrix"
             );
         };
         self.set_formats(true, labels.is_some());

@@ -73,17 +73,14 @@ impl Role {
 }
 
 impl Encoding {
-    /// For a model that was trained on a bare matrix: `features` numbers, with or without names, then the targets.
-    pub fn plain(features: usize, names: Option<&[String]>, targets: usize) -> Self {
-        let column = |index: usize| Column {
-            name: names.and_then(|names| names.get(index)).map_or_else(|| unnamed(index), String::clone),
-            role: if index < features {
-                Role::Number { fill: None, unit: None }
-            } else {
-                Role::Target { unit: None }
-            },
-        };
-        Self { named: names.is_some(), columns: (0..features + targets).map(column).collect() }
+    /// For a model that was trained on a bare matrix: its features as numbers, then the targets.
+    /// Unless the features are `named`, a file whose header lacks their names goes by position.
+    pub fn plain(features: &[String], named: bool, targets: usize) -> Self {
+        let number =
+            |name: &String| Column { name: name.clone(), role: Role::Number { fill: None, unit: None } };
+        let target =
+            |index| Column { name: unnamed(features.len() + index), role: Role::Target { unit: None } };
+        Self { named, columns: features.iter().map(number).chain((0..targets).map(target)).collect() }
     }
 
     /// The number of features.
@@ -116,8 +113,14 @@ impl Encoding {
             .collect()
     }
 
-    /// Whether each feature is a column's number as it stands.
-    pub fn is_numeric(&self) -> bool {
+    /// Whether each feature is a column's number as it stands, with nothing to fill in.
+    pub fn is_bare(&self) -> bool {
+        self.columns
+            .iter()
+            .all(|column| matches!(column.role, Role::Number { fill: None, .. } | Role::Target { .. }))
+    }
+
+    pub(crate) fn is_numeric(&self) -> bool {
         !self.columns.iter().any(|column| matches!(column.role, Role::Category { .. }))
     }
 }

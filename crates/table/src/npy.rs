@@ -136,6 +136,11 @@ impl Array {
         self.size == 1 || (self.kind == b'f' && self.size <= 4)
     }
 
+    /// The bytes that a value takes in the file.
+    pub fn value_size(&self) -> usize {
+        self.size
+    }
+
     pub(crate) fn is_integer(&self) -> bool {
         matches!(self.kind, b'i' | b'u')
     }

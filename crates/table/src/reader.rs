@@ -1,6 +1,6 @@
 //! One stream of cells from any of the formats.
 
-use std::ops::Range;
+use std::{ops::Range, sync::atomic::Ordering};
 
 use crate::{
     Array, Error, Notes, ReadOptions, Result, Source,
@@ -120,7 +120,16 @@ impl<'a> Reader<'a> {
             }
             Input::Array(array) => {
                 let runs = (0..array.rows).step_by(rows).map(|first| Ok(first..array.rows.min(first + rows)));
-                map_in_order(threads, runs, |rows| work(array.cells(rows, missing)), sink)?;
+                map_in_order(
+                    threads,
+                    runs,
+                    |rows| {
+                        let size = rows.len() * width * array.value_size();
+                        self.options.bytes_read.fetch_add(size as u64, Ordering::Relaxed);
+                        work(array.cells(rows, missing))
+                    },
+                    sink,
+                )?;
             }
         }
         if empty_rows > 0 {

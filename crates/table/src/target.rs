@@ -24,6 +24,8 @@ pub enum Task {
     Infer,
     /// Classes.
     Classes,
+    /// Classes, unless they are fractions from 0 to 1, or several flags that are no one-hot code.
+    ClassesOrShares,
     /// Numbers to predict.
     Values,
 }
@@ -45,6 +47,16 @@ pub enum Targets {
         /// Numbers in a row.
         outputs: usize,
     },
+}
+
+impl Targets {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Classes { codes, .. } => codes.len(),
+            Self::Values { values, outputs } => values.len() / outputs,
+        }
+    }
 }
 
 impl Table {
@@ -94,8 +106,11 @@ impl Table {
         let mut likely: Vec<usize> =
             named.into_iter().chain(rest.into_iter().filter(by_values)).take(4).collect();
         if likely.is_empty() {
-            let mut usable = others
-                .filter(|&column| matches!(self.kind(column), Ok(Kind::Numbers)) && !self.is_counter(column));
+            let mut usable = others.filter(|&column| {
+                matches!(self.kind(column), Ok(Kind::Numbers))
+                    && !self.is_counter(column)
+                    && distinct(self.numbers(column), 1).is_none()
+            });
             likely.extend(usable.next().into_iter().chain(usable.next_back()));
         }
         match likely.is_empty() {
@@ -169,19 +184,29 @@ impl Table {
             let mut labels: Vec<String> = columns.iter().map(|&column| self.label_of(column)).collect();
             if self.heading.named {
                 labels.sort();
+                labels.sort_by_key(|label| label.parse::<i64>().ok());
             }
             return match (task, self.one_hot_codes(columns, &labels)) {
-                (Task::Values, _) | (Task::Infer, Err(_)) => self.values(columns),
+                (Task::Values, _) | (Task::Infer | Task::ClassesOrShares, Err(_)) => self.values(columns),
                 (_, codes) => Ok(Targets::Classes { codes: codes?, labels }),
             };
         };
         let (kind, name, rows) = (self.kind(column)?, quote(self.name(column)), self.cells.rows());
-        if task == Task::Values || (task == Task::Infer && kind == Kind::Numbers && !self.are_classes(column))
-        {
+        let are_values = match task {
+            Task::Values => true,
+            _ if kind != Kind::Numbers => false,
+            Task::Infer => !self.are_classes(column),
+            Task::ClassesOrShares => {
+                self.numbers(column).all(|x| (0.0..=1.0).contains(&x))
+                    && distinct(self.numbers(column), 2).is_none()
+            }
+            Task::Classes => false,
+        };
+        if are_values {
             return self.values(columns);
         }
         let most = FEW_VALUES.max(rows / 2).min(MOST_WORDS - 1);
-        if kind == Kind::Numbers && task == Task::Classes {
+        if kind == Kind::Numbers && task != Task::Infer {
             let limit =
                 if self.numbers(column).all(is_whole) { most } else { FEW_VALUES.min(rows / 2).max(2) };
             if distinct(self.numbers(column), limit).is_none() {

@@ -1,0 +1,402 @@
+//! The command line. The settings of a fit are checked by the library.
+
+use std::{num::NonZero, path::PathBuf};
+
+use anyhow::Result;
+use clap::{
+    Args, Parser, Subcommand, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use monolayer::{
+    BackendChoice, ClassWeight, CrossValidation, Init, Loss, Model, Named, Scale, Settings, Solver, TestSize,
+};
+use monolayer_table::{Charset, Decimal, Memory, ReadOptions, Roles, Task};
+
+use crate::demo::Demo;
+
+/// A mistake in the call rather than in the data. It ends the program with status 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct WrongCall(pub String);
+
+/// Calls a setting that the library refused by the name of its option.
+pub fn as_option(error: monolayer::Error) -> anyhow::Error {
+    match error {
+        monolayer::Error::Setting { name: "learning rate", problem } => {
+            WrongCall(format!("--lr {problem}")).into()
+        }
+        monolayer::Error::Setting { name, problem } => {
+            WrongCall(format!("--{} {problem}", name.replace(' ', "-"))).into()
+        }
+        other => other.into(),
+    }
+}
+
+/// Trains linear, logistic and softmax models: fast, converged, and the same to the bit everywhere
+#[derive(Parser)]
+#[command(
+    name = "monolayer",
+    version,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  monolayer train sales.csv --target sold --test-size 0.2 --out model.json --report report.html
+  monolayer predict model.json new.csv --out predictions.csv
+  monolayer demo iris"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Fit a model to a CSV, LIBSVM or .npy file
+    #[command(after_help = "\
+Examples:
+  monolayer train houses.csv --target price --test-size 0.2 --out model.json --report report.html
+  monolayer train embeddings.npy --labels classes.npy --cv 5 --out probe.json
+  monolayer train points.csv --solver gd --lr 0.1 --epochs 200 --batch-size 32")]
+    Train(Train),
+    /// Fit on every back end here, and compare their times and digests
+    #[command(after_help = "\
+Examples:
+  monolayer verify digits.csv
+  monolayer verify digits.csv --solver gd --epochs 500 --dtype f32")]
+    Verify(Verify),
+    /// Write a prediction for each row of a file
+    #[command(after_help = "\
+Examples:
+  monolayer predict model.json new.csv --id customer --out predictions.csv
+  monolayer predict probe.json embeddings.npy --out probabilities.npy
+  zcat huge.csv.gz | monolayer predict model.json - | head")]
+    Predict(Predict),
+    /// Score a model on rows whose targets are known
+    #[command(after_help = "\
+Examples:
+  monolayer evaluate model.json test.csv --threshold 0.7
+  monolayer evaluate probe.json embeddings.npy --labels classes.npy --json")]
+    Evaluate(Evaluate),
+    /// Run the built-in tutorials
+    #[command(after_help = "Examples:\n  monolayer demo --report demos.html\n  monolayer demo xor")]
+    Demo(Demos),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  monolayer completions bash > ~/.local/share/bash-completion/completions/monolayer"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Train {
+    /// Save the model to this file
+    #[arg(long, short, value_name = "MODEL")]
+    pub out: Option<PathBuf>,
+    /// Write a web page with the scores and charts
+    #[arg(long, value_name = "PAGE.html")]
+    pub report: Option<PathBuf>,
+    #[command(flatten)]
+    pub scoring: Scoring,
+    #[command(flatten)]
+    pub fitting: Fitting,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub fitting: Fitting,
+}
+
+#[derive(Args)]
+pub struct Predict {
+    /// A model file
+    pub model: PathBuf,
+    /// A CSV, LIBSVM or .npy file, perhaps gzipped; - for standard input
+    pub data: PathBuf,
+    /// Write CSV, or an array if the name ends in .npy [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// Copy these columns to the start of each row
+    #[arg(long, value_name = "COL,…")]
+    pub id: Vec<String>,
+    /// Start with a byte-order mark, which Excel needs to show text beyond ASCII
+    #[arg(long)]
+    pub bom: bool,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+pub struct Evaluate {
+    /// A model file
+    pub model: PathBuf,
+    /// A CSV, LIBSVM or .npy file, perhaps gzipped; - for standard input
+    pub data: PathBuf,
+    /// The targets, when DATA is a .npy matrix
+    #[arg(long, value_name = "FILE.npy")]
+    pub labels: Option<PathBuf>,
+    /// The true values, if their column has another name than in training
+    #[arg(long, value_name = "COL,…", conflicts_with = "labels")]
+    pub target: Vec<String>,
+    #[command(flatten)]
+    pub scoring: Scoring,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+pub struct Demos {
+    /// The demo to run [default: all]
+    pub name: Option<Demo>,
+    /// Write a web page with the text and charts
+    #[arg(long, value_name = "PAGE.html")]
+    pub report: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Scoring {
+    /// Also count the rows that are right with at least this probability
+    #[arg(long, value_name = "P", default_value_t = 0.5, value_parser = probability)]
+    pub threshold: f64,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Dtype {
+    F32,
+    F64,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Fitting {
+    /// A CSV, LIBSVM or .npy file, perhaps gzipped; - for standard input
+    pub data: PathBuf,
+
+    /// What to predict; several columns are one-hot classes, or several outputs [default: the last column]
+    #[arg(long, short, value_name = "COL,…", help_heading = COLUMNS)]
+    pub target: Vec<String>,
+    /// The targets, when DATA is a .npy matrix
+    #[arg(long, value_name = "FILE.npy", help_heading = COLUMNS, conflicts_with_all = ["target", "drop", "keep", "categorical"])]
+    pub labels: Option<PathBuf>,
+    /// Leave these columns out
+    #[arg(long, value_name = "COL,…", help_heading = COLUMNS)]
+    pub drop: Vec<String>,
+    /// Use these though they look like identifiers, dates or free text
+    #[arg(long, value_name = "COL,…", help_heading = COLUMNS)]
+    pub keep: Vec<String>,
+    /// Read these as categories though they hold numbers
+    #[arg(long, value_name = "COL,…", help_heading = COLUMNS)]
+    pub categorical: Vec<String>,
+    /// The column of row weights; with --labels, a file of them
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
+    pub weights: Option<String>,
+
+    /// The kind of model [default: chosen from the target]
+    #[arg(long, value_parser = named::<Loss>(), help_heading = MODEL)]
+    pub model: Option<Loss>,
+    /// Whether to fit as if each feature were standardised, so that units do not matter
+    #[arg(long, value_parser = named::<Scale>(), default_value = "standard", help_heading = MODEL)]
+    pub scale: Scale,
+    /// Penalty on squared weights [default: 1/rows for logistic and softmax with the auto solver, else 0]
+    #[arg(long, help_heading = MODEL)]
+    pub l2: Option<f64>,
+    /// Penalty on absolute weights, which sets some to exactly 0
+    #[arg(long, default_value_t = 0.0, help_heading = MODEL)]
+    pub l1: f64,
+    /// Choose the penalty by cross-validation over K folds
+    #[arg(long, value_name = "K", help_heading = MODEL)]
+    pub cv: Option<usize>,
+    /// Give every class the same total weight
+    #[arg(long, value_name = "HOW", value_parser = ["balanced"], help_heading = MODEL)]
+    pub class_weight: Option<String>,
+    /// Fit no intercept
+    #[arg(long, help_heading = MODEL)]
+    pub no_bias: bool,
+    /// Hold out a fraction (0.2) or a number of rows (100), and score on them
+    #[arg(long, value_name = "SIZE", value_parser = test_size, help_heading = MODEL)]
+    pub test_size: Option<TestSize>,
+    /// Seeds the split, folds, shuffles and starting weights
+    #[arg(long, default_value_t = 0, help_heading = MODEL)]
+    pub seed: u64,
+
+    /// auto runs to the optimum with nothing to tune; gd is gradient descent
+    #[arg(long, value_parser = named::<Solver>(), default_value = "auto", help_heading = SOLVER)]
+    pub solver: Solver,
+    /// The step of gd [default: a stable one for the data]
+    #[arg(long, help_heading = SOLVER)]
+    pub lr: Option<f64>,
+    /// The epochs of gd [default: 100]
+    #[arg(long, value_name = "N", help_heading = SOLVER)]
+    pub epochs: Option<usize>,
+    /// Rows per step of gd, reshuffled each epoch [default: all]
+    #[arg(long, value_name = "ROWS", help_heading = SOLVER)]
+    pub batch_size: Option<usize>,
+    /// Where to start: zeros, normal, or a model file
+    #[arg(long, value_name = "START", default_value = "zeros", help_heading = SOLVER)]
+    pub init: PathBuf,
+    /// The most passes over the data that auto makes
+    #[arg(long, value_name = "N", default_value_t = Settings::default().max_passes, help_heading = SOLVER)]
+    pub max_passes: usize,
+    /// The type to compute in [default: f32 for a .npy of f32, f16 or bytes, else f64]
+    #[arg(long, help_heading = SOLVER)]
+    pub dtype: Option<Dtype>,
+    /// Who computes the passes; it never changes the result
+    #[arg(long, value_parser = named::<BackendChoice>(), default_value = "auto", help_heading = SOLVER)]
+    pub backend: BackendChoice,
+
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+const COLUMNS: &str = "Columns, by name or by number from 1";
+const MODEL: &str = "Model";
+const SOLVER: &str = "Solver";
+
+#[derive(Args)]
+#[command(next_help_heading = "The file's form, inferred unless given")]
+pub struct Reading {
+    /// Whether the first row names the columns
+    #[arg(long, value_name = "yes|no", hide_possible_values = true, value_parser = PossibleValuesParser::new(["yes", "no"]).map(|answer| answer == "yes"))]
+    pub header: Option<bool>,
+    /// The number of lines above the table
+    #[arg(long, value_name = "N")]
+    pub skip_lines: Option<u64>,
+    /// What separates cells: one character, tab or space
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    pub delimiter: Option<u8>,
+    /// The decimal mark
+    #[arg(long, value_name = "point|comma")]
+    pub decimal: Option<Decimal>,
+    /// The character set, such as utf-16le, cp1252 or cp949
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<Charset>,
+    /// Another spelling of a missing value; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub missing: Vec<String>,
+    /// The most threads to use; it never changes the result [default: all cores]
+    #[arg(long, value_name = "N", help_heading = "Resources")]
+    pub threads: Option<NonZero<usize>>,
+    /// Refuse a job that needs more, such as 8G [default: what the system allows]
+    #[arg(long, value_name = "SIZE", help_heading = "Resources")]
+    pub max_memory: Option<Memory>,
+}
+
+fn named<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::NAMES.iter().map(|(name, _)| name)).try_map(|name| T::from_name(&name))
+}
+
+fn probability(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1")
+}
+
+fn test_size(text: &str) -> Result<TestSize, &'static str> {
+    let fraction = || text.parse().ok().filter(|share| (0.0..1.0).contains(share)).map(TestSize::Fraction);
+    text.parse()
+        .ok()
+        .map(TestSize::Rows)
+        .or_else(fraction)
+        .ok_or("expected a fraction below 1, or a number of rows")
+}
+
+fn delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" | b"\t" => Ok(b'\t'),
+        b"space" | b" " => Ok(b' '),
+        &[byte] if !byte.is_ascii_alphanumeric() && !b"\".+-\r\n".contains(&byte) => Ok(byte),
+        _ => Err("expected tab, space, or one character that is no part of a number"),
+    }
+}
+
+impl Reading {
+    pub fn threads(&self) -> Option<usize> {
+        self.threads.map(usize::from)
+    }
+
+    pub fn options(&self) -> ReadOptions {
+        let defaults = ReadOptions::default();
+        ReadOptions {
+            header: self.header,
+            skip_lines: self.skip_lines,
+            delimiter: self.delimiter,
+            decimal: self.decimal,
+            charset: self.encoding,
+            missing: self.missing.clone(),
+            threads: self.threads().unwrap_or(defaults.threads),
+            memory: self.max_memory.unwrap_or(defaults.memory),
+            ..defaults
+        }
+    }
+}
+
+impl Fitting {
+    /// Every file that the fit reads.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let weights = self.labels.as_ref().and(self.weights.as_ref()).map(PathBuf::from);
+        [Some(self.data.clone()), self.labels.clone(), Some(self.init.clone()), weights]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    pub fn roles(&self) -> Roles {
+        let task = match self.model {
+            Some(Loss::Linear) => Task::Values,
+            Some(Loss::Softmax) => Task::Classes,
+            Some(Loss::Logistic | Loss::SigmoidMse) => Task::ClassesOrShares,
+            None => Task::Infer,
+        };
+        Roles {
+            target: self.target.clone(),
+            task,
+            weights: self.weights.clone(),
+            drop: self.drop.clone(),
+            keep: self.keep.clone(),
+        }
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let settings = Settings {
+            model: self.model,
+            solver: self.solver,
+            learning_rate: self.lr,
+            epochs: self.epochs,
+            batch_size: self.batch_size,
+            init: match self.init.to_str() {
+                Some("zeros") => Init::Zeros,
+                Some("normal") => Init::Normal,
+                _ if self.init.exists() => Init::Model(Box::new(Model::load(&self.init)?)),
+                _ => Err(WrongCall(format!(
+                    "--init is zeros, normal or a model file; there is no file {}",
+                    self.init.display()
+                )))?,
+            },
+            scale: self.scale,
+            l2: self.l2,
+            l1: self.l1,
+            cross_validation: self.cv.map(|folds| CrossValidation { folds, strengths: Vec::new() }),
+            class_weight: if self.class_weight.is_some() {
+                ClassWeight::Balanced
+            } else {
+                ClassWeight::Equal
+            },
+            bias: !self.no_bias,
+            max_passes: self.max_passes,
+            seed: self.seed,
+            backend: self.backend,
+            threads: self.reading.threads(),
+            ..Settings::default()
+        };
+        settings.check().map_err(as_option)?;
+        self.backend.available()?;
+        Ok(settings)
+    }
+}

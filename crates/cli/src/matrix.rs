@@ -1,0 +1,164 @@
+//! Owns the features and targets that the library borrows.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use monolayer::{Dataset, Label, Matrix, Target};
+use monolayer_table::{Array, Notes, ReadOptions, Source, Table, Targets, Task, wording::count};
+
+use crate::args::{Dtype, WrongCall};
+
+pub enum Features {
+    /// Row-major f32 or f64, used where it lies.
+    Mapped(Array),
+    F64(Vec<f64>),
+    /// With what was subtracted from each column before narrowing, if anything.
+    F32(Vec<f32>, Option<Vec<f64>>),
+}
+
+impl Features {
+    pub fn from_values(values: Vec<f64>, width: usize, dtype: Dtype) -> monolayer::Result<Self> {
+        match dtype {
+            Dtype::F32 => Self::narrowed(&values, width),
+            Dtype::F64 => Ok(Self::F64(values)),
+        }
+    }
+
+    fn narrowed(values: &[f64], width: usize) -> monolayer::Result<Self> {
+        monolayer::narrow(values, width).map(|(values, origin)| Self::F32(values, Some(origin)))
+    }
+
+    /// The memory that [`Self::from_array`] takes.
+    pub fn bytes_for(array: &Array, dtype: Dtype) -> u64 {
+        let each = match (dtype, array.in_place::<f32>(), array.in_place::<f64>()) {
+            (Dtype::F32, Some(_), _) | (Dtype::F64, _, Some(_)) => 0,
+            (Dtype::F32, _, None) if !array.is_narrow() => 12,
+            (Dtype::F32, ..) => 4,
+            (Dtype::F64, ..) => 8,
+        };
+        each * (array.rows * array.columns) as u64
+    }
+
+    pub fn from_array(array: Array, dtype: Dtype) -> monolayer::Result<Self> {
+        match (dtype, array.in_place::<f32>(), array.in_place::<f64>()) {
+            (Dtype::F32, Some(_), _) | (Dtype::F64, _, Some(_)) => Ok(Self::Mapped(array)),
+            (Dtype::F32, _, Some(values)) => Self::narrowed(values, array.columns),
+            (Dtype::F32, ..) if array.is_narrow() => Ok(Self::F32(array.convert(0..array.rows), None)),
+            _ => Self::from_values(array.convert(0..array.rows), array.columns, dtype),
+        }
+    }
+}
+
+/// The type that an array is computed in, unless the user says otherwise.
+pub fn natural_dtype(array: &Array) -> Dtype {
+    if array.is_narrow() { Dtype::F32 } else { Dtype::F64 }
+}
+
+/// Rows with their targets.
+pub struct Data {
+    pub features: Features,
+    pub width: usize,
+    pub targets: Targets,
+    /// Empty for targets that are values.
+    pub classes: Vec<Label>,
+    pub weights: Option<Vec<f64>>,
+}
+
+impl Data {
+    pub fn dtype(&self) -> &'static str {
+        match &self.features {
+            Features::Mapped(array) if array.is_narrow() => "f32",
+            Features::F32(..) => "f32",
+            _ => "f64",
+        }
+    }
+
+    /// Some of the rows, or all.
+    pub fn dataset<'a>(&'a self, rows: Option<&'a [u32]>) -> Result<Dataset<'a>> {
+        let matrix = match &self.features {
+            Features::F64(values) => Matrix::new(&values[..], self.width)?,
+            Features::F32(values, None) => Matrix::new(&values[..], self.width)?,
+            Features::F32(values, Some(origin)) => {
+                Matrix::new(&values[..], self.width)?.with_origin(origin)?
+            }
+            Features::Mapped(array) => match array.in_place::<f32>() {
+                Some(values) => Matrix::new(values, self.width)?,
+                None => Matrix::new(array.in_place::<f64>().context("an array of floats")?, self.width)?,
+            },
+        };
+        let target = match &self.targets {
+            Targets::Classes { codes, .. } => Target::Classes { codes, labels: &self.classes },
+            Targets::Values { values, outputs } => Target::Values { values, width: *outputs },
+        };
+        Ok(Dataset { matrix, target, weights: self.weights.as_deref(), rows })
+    }
+
+    /// A row in the units of the input.
+    pub fn row(&self, row: usize) -> Vec<f64> {
+        let cells = row * self.width..(row + 1) * self.width;
+        match &self.features {
+            Features::Mapped(array) => array.convert(row..row + 1),
+            Features::F64(values) => values[cells].to_vec(),
+            Features::F32(values, origin) => {
+                let restore = |(column, &value)| {
+                    f64::from(value) + origin.as_ref().map_or(0.0, |origin: &Vec<f64>| origin[column])
+                };
+                values[cells].iter().enumerate().map(restore).collect()
+            }
+        }
+    }
+}
+
+/// The classes of some targets: numbers, if writing each as one would give its text back.
+pub fn classes_of(targets: &Targets) -> Vec<Label> {
+    let Targets::Classes { labels, .. } = targets else { return Vec::new() };
+    let all = |parse: fn(&str) -> Option<Label>| {
+        labels
+            .iter()
+            .map(|text| parse(text).filter(|label| label.to_string() == *text))
+            .collect::<Option<Vec<_>>>()
+    };
+    all(|text| text.parse().ok().map(Label::Integer))
+        .or_else(|| {
+            all(|text| text.parse().ok().filter(|number: &f64| number.is_finite()).map(Label::Number))
+        })
+        .unwrap_or_else(|| labels.iter().map(|text| Label::from(text.as_str())).collect())
+}
+
+/// What messages call a file.
+pub fn file_name(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}
+
+/// The matrix that `--labels` goes with.
+pub fn array_of(source: Source) -> Result<Array> {
+    match source {
+        Source::Array(array) if array.is_text() => {
+            bail!("the array holds text, and features must be numbers")
+        }
+        Source::Array(array) => Ok(array),
+        Source::Text(_) => {
+            bail!(WrongCall("--labels goes with a .npy matrix; in a table, --target names the column".into()))
+        }
+    }
+}
+
+/// Reads a file with a target or weight for each of `rows` rows. `classes` are a model's, if it has any.
+pub fn read_targets(
+    path: &Path,
+    rows: usize,
+    task: Task,
+    classes: Option<&[String]>,
+    options: &ReadOptions,
+    notes: &mut Notes,
+) -> Result<Targets> {
+    let mut read = || {
+        let targets =
+            Table::read(Source::open(path, options)?, options, notes)?.into_targets(task, classes, notes)?;
+        if targets.rows() != rows {
+            bail!("it has {}, but the matrix has {}", count(targets.rows(), "row"), count(rows, "row"));
+        }
+        Ok(targets)
+    };
+    read().with_context(|| file_name(path))
+}

@@ -1,0 +1,344 @@
+//! The charts of a fit. They draw a sample of the rows, so a page is as small for a million as for a thousand.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use monolayer::{ClassMetrics, Fit, Loss, Matrix, Metrics, Model, Output, Solver, random::Random};
+use monolayer_table::{
+    Targets,
+    wording::{count, grouped},
+};
+
+use crate::{
+    charts::{self, INK, Mark, Plot, Point, Series, colour, shade, span},
+    document::{Document, Figure, significant},
+    summary::{self, effect},
+    train::Trained,
+};
+
+const MOST_POINTS: usize = 1200;
+const MOST_SAMPLED_VALUES: usize = 1 << 22;
+const MOST_CURVE_POINTS: usize = 400;
+const MOST_NAMES: usize = 20;
+const BANDS: usize = 6;
+
+pub fn page(trained: &Trained, file: &str) -> Result<String> {
+    let mut document = Document::default();
+    trained.fit.warnings().iter().for_each(|warning| document.paragraph(format!("Warning: {warning}.")));
+    summary::describe(&mut document, trained);
+    document.figures(figures(trained)?);
+    if !trained.job.notes.is_empty() {
+        document.heading("How the file was read");
+        document.list(trained.job.notes.clone());
+    }
+    Ok(document.html(&format!("Monolayer: {file}")))
+}
+
+/// Some rows, with what they should and do predict.
+struct Sample {
+    features: Vec<f64>,
+    /// The class's index, or the first target.
+    truths: Vec<f64>,
+    /// The true class's probability, or the first output.
+    predictions: Vec<f64>,
+    description: String,
+}
+
+impl Sample {
+    fn new(Trained { job, fit, .. }: &Trained, among: Option<&[u32]>) -> Result<Self> {
+        let (data, predictor) = (&job.data, fit.model.predictor().threads(Some(1)));
+        let (total, width) =
+            (among.map_or(data.targets.rows(), <[u32]>::len), predictor.width(Output::Predictions));
+        let size = total.min(MOST_POINTS).min(MOST_SAMPLED_VALUES / (data.width + width)).max(1);
+        // One from each stretch of the file, at random within it so as not to lock onto a period in the rows.
+        let mut random = Random::new(0);
+        let pick = |index: usize| {
+            index * total / size + random.below((index + 1) * total / size - index * total / size)
+        };
+        let rows: Vec<usize> =
+            (0..size).map(pick).map(|at| among.map_or(at, |rows| rows[at] as usize)).collect();
+        let features: Vec<f64> = rows.iter().flat_map(|&row| data.row(row)).collect();
+        let predicted = predictor.predict(Matrix::new(&features[..], data.width)?)?;
+        let pair = |(&row, predicted): (&usize, &[f64])| match &data.targets {
+            Targets::Classes { codes, .. } => (f64::from(codes[row]), predicted[codes[row] as usize]),
+            Targets::Values { values, outputs } => (values[row * outputs], predicted[0]),
+        };
+        let (truths, predictions) = rows.iter().zip(predicted.chunks(width)).map(pair).unzip();
+        let all = count(total, if among.is_some() { "held-out row" } else { "row" });
+        let description = if size < total {
+            format!("A sample of {} of the {all}", grouped(size))
+        } else {
+            format!("All {all}")
+        };
+        Ok(Self { features, truths, predictions, description })
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = Point> {
+        self.truths.iter().copied().zip(self.predictions.iter().copied())
+    }
+
+    /// A series of dots for each class.
+    fn by_class(&self, model: &Model, mut place: impl FnMut(usize) -> Point) -> Vec<Series> {
+        let series = |(class, label): (usize, &monolayer::Label)| {
+            Series::new(label.to_string(), Mark::Dots, colour(class), Vec::new())
+        };
+        let mut all: Vec<Series> = model.classes.iter().enumerate().map(series).collect();
+        self.truths.iter().enumerate().for_each(|(row, &class)| all[class as usize].points.push(place(row)));
+        all
+    }
+}
+
+pub fn figures(trained: &Trained) -> Result<Vec<Figure>> {
+    let Trained { job, fit, .. } = trained;
+    let (model, outputs) = (&fit.model, summary::output_names(&fit.model, &job.targets));
+    let mut figures = Vec::new();
+    match model.width() {
+        1 if model.outputs() == 1 => figures.push(curve(model, &Sample::new(trained, None)?, &outputs[0])?),
+        2 => figures.push(plane(model, &Sample::new(trained, None)?, &outputs[0])?),
+        _ => {}
+    }
+    let step = if job.settings.solver == Solver::Gd { "epoch" } else { "step" };
+    figures.push(loss_curves(
+        step,
+        &[("", &fit.losses)],
+        &format!("The objective after each {step} of the solver."),
+    )?);
+    if let Some(validation) = &fit.validation {
+        let points: Vec<Point> = validation
+            .strengths
+            .iter()
+            .map(|strength| strength.log10())
+            .zip(validation.losses.iter().copied())
+            .collect();
+        let chosen = Series::new("chosen", Mark::Dots, colour(1), vec![points[validation.chosen]]);
+        let plot = Plot::new(
+            "penalty",
+            "held-out loss",
+            vec![Series::new("", Mark::Line, colour(0), points), chosen],
+        );
+        figures.push(
+            Plot { log_x: true, ..plot }
+                .figure("Cross-validation", "The mean loss over the folds, for each penalty tried.")?,
+        );
+    }
+    let sample = Sample::new(trained, job.held_out())?;
+    match trained.scores() {
+        Metrics::Classes(metrics) => {
+            figures.push(true_class_chances(model, &sample)?);
+            figures.extend(confusion(model, metrics, trained.test.is_some()).transpose()?);
+        }
+        Metrics::Values(_) => figures.extend(errors(&sample, &outputs[0])?),
+    }
+    figures.push(weights(fit, &outputs)?);
+    Ok(figures)
+}
+
+pub fn loss_curves(step: &str, curves: &[(&str, &[f64])], caption: &str) -> Result<Figure> {
+    let all = || curves.iter().flat_map(|(_, losses)| losses.iter().copied());
+    let (least, most) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
+    let log_y = least > 0.0 && most > 100.0 * least;
+    let series = |(index, &(name, losses)): (usize, &(&str, &[f64]))| {
+        // The start, where most happens, keeps every point.
+        let stride = losses.len().div_ceil(MOST_CURVE_POINTS).max(1);
+        let kept = (0..losses.len()).filter(|at| *at < 50 || at % stride == 0 || at + 1 == losses.len());
+        let points: Vec<Point> =
+            kept.map(|at| (at as f64 + 1.0, if log_y { losses[at].log10() } else { losses[at] })).collect();
+        let dots = (points.len() < 30).then(|| Series::new("", Mark::Dots, colour(index), points.clone()));
+        [Series::new(name, Mark::Line, colour(index), points)].into_iter().chain(dots)
+    };
+    let plot = Plot::new(step, "objective", curves.iter().enumerate().flat_map(series).collect());
+    Plot { log_y, whole_x: true, ..plot }.figure("Loss curve", caption)
+}
+
+fn errors(sample: &Sample, target: &str) -> Result<[Figure; 2]> {
+    let axis = span(sample.pairs().flat_map(|(truth, prediction)| [truth, prediction]));
+    let guide = |from: Point, to: Point| Series::new("", Mark::Line, INK, vec![from, to]);
+    let dots = |points| Series::new("", Mark::Dots, colour(0), points);
+    let against = vec![guide((axis.start, axis.start), (axis.end, axis.end)), dots(sample.pairs().collect())];
+    let predicted = span(sample.predictions.iter().copied());
+    let residuals = sample.pairs().map(|(truth, prediction)| (prediction, truth - prediction)).collect();
+    let residuals = vec![guide((predicted.start, 0.0), (predicted.end, 0.0)), dots(residuals)];
+    Ok([
+        Plot { bounds: Some((axis.clone(), axis)), ..Plot::new(target, "prediction", against) }.figure(
+            "Target against prediction",
+            format!("{}. A perfect prediction lies on the line.", sample.description),
+        )?,
+        Plot::new("prediction", "target − prediction", residuals).figure(
+            "Residuals",
+            format!("{}. A bend or a funnel is something that the model misses.", sample.description),
+        )?,
+    ])
+}
+
+fn true_class_chances(model: &Model, sample: &Sample) -> Result<Figure> {
+    let mut order: Vec<usize> = (0..sample.truths.len()).collect();
+    order.sort_by_key(|&row| sample.truths[row] as usize);
+    let mut places = vec![0.0; order.len()];
+    order.iter().zip(1..).for_each(|(&row, place)| places[row] = f64::from(place));
+    let series = sample.by_class(model, |row| (places[row], sample.predictions[row]));
+    let plot = Plot::new("rows, grouped by true class", "probability of the true class", series);
+    Plot { bounds: Some((span(places.into_iter()), -0.04..1.04)), whole_x: true, ..plot }.figure(
+        "Target against prediction",
+        format!("{}. Those near the top are right and sure.", sample.description),
+    )
+}
+
+fn confusion(model: &Model, metrics: &ClassMetrics, held_out: bool) -> Option<Result<Figure>> {
+    let shown = summary::most_confused(metrics, MOST_NAMES);
+    let names: Vec<String> = shown.iter().map(|&class| model.classes[class].to_string()).collect();
+    let cell = |row: usize, column: usize| {
+        let (counts, guess) = (&metrics.confusion[shown[row]], shown[column]);
+        let share = counts[guess] as f64 / counts.iter().sum::<u64>().max(1) as f64;
+        (
+            share.sqrt() * if row == column { -1.0 } else { 1.0 },
+            if share > 0.0 { counts[guess].to_string() } else { String::new() },
+        )
+    };
+    let part = if shown.len() < model.classes.len() {
+        format!(", for the {} most confused classes", shown.len())
+    } else {
+        String::new()
+    };
+    let caption = format!(
+        "{} rows by true class (down) and predicted class (across){part}.",
+        if held_out { "Held-out" } else { "Training" }
+    );
+    (!shown.is_empty()).then(|| charts::heat_map("Confusion matrix", caption, &names, &names, cell))
+}
+
+fn weights(fit: &Fit, outputs: &[String]) -> Result<Figure> {
+    let shown: Vec<usize> =
+        summary::ranked_features(fit).into_iter().take(MOST_NAMES).map(|(_, feature)| feature).collect();
+    let names: Vec<String> = shown.iter().map(|&feature| fit.model.features[feature].clone()).collect();
+    let mut caption = String::from("Each weight times its feature's standard deviation");
+    if shown.len() < fit.model.width() {
+        caption +=
+            &format!(", for the {} most influential of {}", shown.len(), count(fit.model.width(), "feature"));
+    }
+    if let [output] = outputs {
+        let effects: Vec<f64> = shown.iter().map(|&feature| effect(fit, 0, feature)).collect();
+        return charts::bars(
+            "Weights",
+            format!("{caption}. Orange raises the score of {output}, and blue lowers it."),
+            &names,
+            &effects,
+        );
+    }
+    if outputs.len() > MOST_NAMES {
+        caption += &format!(" and the first {MOST_NAMES} of {}", count(outputs.len(), "output"));
+    }
+    let largest = (0..outputs.len())
+        .map(|output| effect(fit, output, shown[0]).abs())
+        .fold(f64::MIN_POSITIVE, f64::max);
+    let cell = |row: usize, output: usize| {
+        let effect = effect(fit, output, shown[row]);
+        (
+            effect / largest,
+            if largest < 100.0 && largest > 0.1 {
+                format!("{effect:.1}").replace("-0.0", "0.0")
+            } else {
+                significant(effect, 2)
+            },
+        )
+    };
+    let caption = format!("{caption}. Orange raises a column's score, and blue lowers it.");
+    charts::heat_map("Weights", caption, &names, &outputs[..outputs.len().min(MOST_NAMES)], cell)
+}
+
+/// One feature: the points, and the prediction across their range.
+fn curve(model: &Model, sample: &Sample, output: &str) -> Result<Figure> {
+    let axis = span(sample.features.iter().copied());
+    let xs: Vec<f64> =
+        (0..=100).map(|step| axis.start + (axis.end - axis.start) * f64::from(step) / 100.0).collect();
+    let predicted = model.predictor().threads(Some(1)).predict(Matrix::new(&xs[..], 1)?)?;
+    let last_of_each = predicted.chunks(predicted.len() / xs.len()).map(|row| row[row.len() - 1]);
+    let mut line: Vec<Point> = xs.iter().copied().zip(last_of_each).collect();
+    if model.loss == Loss::Linear {
+        line.drain(1..100);
+    }
+    let dots = sample.features.iter().copied().zip(sample.truths.iter().copied()).collect();
+    let series = vec![
+        Series::new("data", Mark::Dots, colour(0), dots),
+        Series::new("model", Mark::Line, colour(1), line),
+    ];
+    let y = if model.classes.is_empty() { output.into() } else { format!("probability of {output}") };
+    Plot::new(&model.features[0], &y, series)
+        .figure("The fit", format!("{}, and the model's prediction.", sample.description))
+}
+
+/// The part of a convex polygon where an affine function is not negative.
+fn clip(polygon: &[Point], height: impl Fn(Point) -> f64) -> Vec<Point> {
+    let mut kept = Vec::new();
+    for (&from, &to) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
+        let (here, there) = (height(from), height(to));
+        kept.extend((here >= 0.0).then_some(from));
+        if (here >= 0.0) != (there >= 0.0) {
+            let along = here / (here - there);
+            kept.push((from.0 + along * (to.0 - from.0), from.1 + along * (to.1 - from.1)));
+        }
+    }
+    kept
+}
+
+/// Two features: the points, over the regions of each class or bands of equal prediction.
+fn plane(model: &Model, sample: &Sample, output: &str) -> Result<Figure> {
+    let at = |row: usize| (sample.features[2 * row], sample.features[2 * row + 1]);
+    let [xs, ys]: [Range<f64>; 2] =
+        [0, 1].map(|column| span(sample.features.iter().skip(column).step_by(2).copied()));
+    let frame = vec![(xs.start, ys.start), (xs.end, ys.start), (xs.end, ys.end), (xs.start, ys.end)];
+    let score = |output: usize, (x, y): Point| {
+        model.weights[output][0] * x + model.weights[output][1] * y + model.bias[output]
+    };
+    let (mut series, title, caption);
+    if model.classes.is_empty() {
+        let range = span(sample.truths.iter().copied());
+        let edge = |band: usize| range.start + (range.end - range.start) * band as f64 / BANDS as f64;
+        let to_score = |value: f64| {
+            if model.loss == Loss::Linear {
+                value
+            } else {
+                let p = value.clamp(1e-9, 1.0 - 1e-9);
+                (p / (1.0 - p)).ln()
+            }
+        };
+        let tint = |band: usize| shade([-1.0, -0.7, -0.4, 0.4, 0.7, 1.0][band]);
+        let area = |band: usize| {
+            let above =
+                clip(&frame, |point| if band == 0 { 0.0 } else { score(0, point) - to_score(edge(band)) });
+            let inside = clip(&above, |point| {
+                if band + 1 == BANDS { 0.0 } else { to_score(edge(band + 1)) - score(0, point) }
+            });
+            Series::new("", Mark::Area, tint(band), inside)
+        };
+        let dots = |band: usize| {
+            let rows = (0..sample.truths.len())
+                .filter(|&row| (edge(band)..edge(band + 1)).contains(&sample.truths[row]));
+            let name = format!("{} to {}", significant(edge(band), 3), significant(edge(band + 1), 3));
+            Series::new(name, Mark::Dots, tint(band), rows.map(at).collect())
+        };
+        series = (0..BANDS).map(area).chain((0..BANDS).map(dots)).collect::<Vec<_>>();
+        (title, caption) = ("The fit", format!("coloured by {output}, over bands of the model's prediction"));
+    } else {
+        // With one output, the first class has the score 0.
+        let unscored = model.classes.len() - model.outputs();
+        let of_class =
+            |class: usize, point| class.checked_sub(unscored).map_or(0.0, |output| score(output, point));
+        let region = |class: usize| {
+            let others = (0..model.classes.len()).filter(|&other| other != class);
+            let wins = |polygon: Vec<Point>, other: usize| {
+                // Of equal scores the first class wins.
+                let margin = if other < class { f64::MIN_POSITIVE } else { 0.0 };
+                clip(&polygon, |point| of_class(class, point) - of_class(other, point) - margin)
+            };
+            Series::new("", Mark::Area, colour(class), others.fold(frame.clone(), wins))
+        };
+        series = (0..model.classes.len().min(ClassMetrics::MOST_CONFUSED)).map(region).collect();
+        series.extend(sample.by_class(model, at));
+        (title, caption) = (
+            "Decision boundary",
+            "coloured by true class, over the region where each class is predicted".into(),
+        );
+    }
+    Plot { bounds: Some((xs, ys)), ..Plot::new(&model.features[0], &model.features[1], series) }
+        .figure(title, format!("{}, {caption}.", sample.description))
+}
