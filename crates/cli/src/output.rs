@@ -38,16 +38,26 @@ impl Paths {
 
     /// Opens an output now, before the work whose result it will hold.
     pub fn create(&mut self, path: &Path) -> Result<Output> {
-        let destination =
-            self.destination(path).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Output {
-            name: if path == Path::new("-") { STANDARD.into() } else { path.display().to_string() },
-            destination,
-        })
+        let name = if path == Path::new("-") { STANDARD.into() } else { path.display().to_string() };
+        let destination = self.destination(path).with_context(|| WriteFailed(name.clone()))?;
+        Ok(Output { name, destination })
+    }
+
+    fn refuse_input(&self, output: Option<Handle>) -> Result<()> {
+        match self.inputs.iter().find(|(input, _)| Some(input) == output.as_ref()) {
+            Some((_, input)) => bail!("it is the input {}", input.display()),
+            None => Ok(()),
+        }
     }
 
     fn destination(&mut self, path: &Path) -> Result<Destination> {
         if path == Path::new("-") {
+            // Appending to the file being read would never end.
+            self.refuse_input(
+                Handle::stdout()
+                    .ok()
+                    .filter(|out| out.as_file().metadata().is_ok_and(|found| found.is_file())),
+            )?;
             return Ok(Destination::Standard);
         }
         let existing = fs::metadata(path).ok();
@@ -68,10 +78,7 @@ impl Paths {
                 folder.canonicalize().with_context(|| format!("folder {}", folder.display()))?.join(name)
             }
         };
-        let handle = Handle::from_path(&real).ok();
-        if let Some((_, input)) = self.inputs.iter().find(|(input, _)| Some(input) == handle.as_ref()) {
-            bail!("it is the input {}", input.display());
-        }
+        self.refuse_input(Handle::from_path(&real).ok())?;
         if self.outputs.contains(&real) {
             bail!("two outputs have that path");
         }

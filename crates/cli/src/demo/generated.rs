@@ -30,8 +30,11 @@ fn accuracy(trained: &Trained) -> String {
 }
 
 pub(super) fn line(lesson: &mut Lesson) -> Result<()> {
-    lesson.say("A hundred points are generated from y = 2x + 1 plus noise. Linear regression finds the line with the least squared error.");
-    let model = lesson.train("default", "points.csv --target y --test-size 0.2", &line_points())?.fit.model;
+    lesson.say("A hundred points are generated from y = 2x + 1 plus noise. Gradient descent moves a line towards the least squared error; without --solver gd, it is solved for directly.");
+    let model = lesson
+        .train("gd", "points.csv --solver gd --lr 0.1 --epochs 100 --test-size 0.2", &line_points())?
+        .fit
+        .model;
     lesson.say(format!("The fitted line is y = {:.2}x + {:.2}.", model.weights[0][0], model.bias[0]));
     Ok(())
 }
@@ -42,7 +45,10 @@ pub(super) fn plane(lesson: &mut Lesson) -> Result<()> {
         let (a, b) = (10.0 * random.uniform(), 10.0 * random.uniform());
         format!("{a:.3},{b:.3},{:.3}", 3.0 * a - 2.0 * b + 5.0 + 1.5 * random.normal())
     });
-    let model = lesson.train("default", "points.csv --target y --test-size 0.2", &points)?.fit.model;
+    let model = lesson
+        .train("gd", "points.csv --solver gd --lr 0.1 --epochs 100 --test-size 0.2", &points)?
+        .fit
+        .model;
     let weights = &model.weights[0];
     lesson.say(format!(
         "The fitted plane is y = {:.2}a − {:.2}b + {:.2}.",
@@ -65,7 +71,7 @@ pub(super) fn draft(lesson: &mut Lesson) -> Result<()> {
     let model = lesson.train("default", "players.csv --target drafted --test-size 0.25", &players)?.fit.model;
     let prospects = [8.0, 3.0, 2.0, 15.0, 6.0, 3.5, 22.0, 8.0, 5.0];
     let chances = model.predictor().predict(Matrix::new(&prospects[..], 3)?)?;
-    lesson.say("For three new players, as `monolayer predict` would give it:");
+    lesson.say("For three new players, the chance of being drafted:");
     let row = |(player, chances): (&[f64], &[f64])| {
         player.iter().map(|x| format!("{x:.1}")).chain([percent(chances[1])]).collect()
     };

@@ -95,8 +95,8 @@ pub(super) fn iris(lesson: &mut Lesson) -> Result<()> {
 pub(super) fn blobs(lesson: &mut Lesson) -> Result<()> {
     let run: Value = serde_json::from_str(BLOBS_RUN)?;
     lesson.say(
-        "One sigmoid neuron learns, by squared error, to tell two generated clouds apart: class 0 around (−2, −2) and \
-         class 1 around (2, 2). This run starts from fixed weights, where the command would draw its own.",
+        "One sigmoid neuron learns, by squared error, to tell two generated clouds apart, at the lower left and the \
+         upper right. This run starts from fixed weights, where the command would draw its own.",
     );
     let mut job =
         lesson.prepare(&format!("blobs.csv --model sigmoid-mse {}", gradient_descent(&run)), BLOBS)?;

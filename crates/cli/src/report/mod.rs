@@ -1,16 +1,18 @@
 //! The charts of a fit. They draw a sample of the rows, so a page is as small for a million as for a thousand.
 
-use std::ops::Range;
+mod pictures;
 
 use anyhow::Result;
-use monolayer::{ClassMetrics, Fit, Loss, Matrix, Metrics, Model, Output, Solver, random::Random};
+use monolayer::{
+    ClassMetrics, ClassWeight, Fit, Loss, Matrix, Metrics, Model, Output, Solver, random::Random,
+};
 use monolayer_table::{
     Targets,
     wording::{count, grouped},
 };
 
 use crate::{
-    charts::{self, INK, Mark, Plot, Point, Series, colour, shade, span},
+    charts::{self, INK, Mark, Plot, Point, Series, colour, span},
     document::{Document, Figure, significant},
     summary::{self, effect},
     train::Trained,
@@ -20,7 +22,6 @@ const MOST_POINTS: usize = 1200;
 const MOST_SAMPLED_VALUES: usize = 1 << 22;
 const MOST_CURVE_POINTS: usize = 400;
 const MOST_NAMES: usize = 20;
-const BANDS: usize = 6;
 
 pub fn page(trained: &Trained, file: &str) -> Result<String> {
     let mut document = Document::default();
@@ -93,16 +94,13 @@ pub fn figures(trained: &Trained) -> Result<Vec<Figure>> {
     let (model, outputs) = (&fit.model, summary::output_names(&fit.model, &job.targets));
     let mut figures = Vec::new();
     match model.width() {
-        1 if model.outputs() == 1 => figures.push(curve(model, &Sample::new(trained, None)?, &outputs[0])?),
-        2 => figures.push(plane(model, &Sample::new(trained, None)?, &outputs[0])?),
+        1 if model.outputs() == 1 => {
+            figures.push(pictures::curve(model, &Sample::new(trained, None)?, &outputs[0])?)
+        }
+        2 => figures.push(pictures::plane(model, &Sample::new(trained, None)?, &outputs[0])?),
         _ => {}
     }
-    let step = if job.settings.solver == Solver::Gd { "epoch" } else { "step" };
-    figures.push(loss_curves(
-        step,
-        &[("", &fit.losses)],
-        &format!("The objective after each {step} of the solver."),
-    )?);
+    figures.push(descent(trained)?);
     if let Some(validation) = &fit.validation {
         let points: Vec<Point> = validation
             .strengths
@@ -133,6 +131,33 @@ pub fn figures(trained: &Trained) -> Result<Vec<Figure>> {
     Ok(figures)
 }
 
+/// The loss curve, beside the objective of a constant guess where the scores give that.
+fn descent(Trained { job, fit, train, .. }: &Trained) -> Result<Figure> {
+    let guess = match train {
+        _ if job.settings.class_weight != ClassWeight::Equal => None,
+        Metrics::Values(scores) if fit.model.loss == Loss::Linear => {
+            Some(scores.baseline_mse * fit.model.outputs() as f64 / 2.0)
+        }
+        Metrics::Classes(scores) if fit.model.loss == Loss::Softmax => Some(scores.baseline_log_loss),
+        Metrics::Classes(scores) if fit.model.loss == Loss::Logistic && fit.model.outputs() == 1 => {
+            Some(scores.baseline_log_loss)
+        }
+        _ => None,
+    };
+    let guesses = guess.map(|guess| vec![guess; fit.losses.len().max(2)]);
+    let curves: Vec<(&str, &[f64])> = [("model", &fit.losses[..])]
+        .into_iter()
+        .chain(guesses.as_deref().map(|line| ("constant guess", line)))
+        .collect();
+    match job.settings.solver {
+        Solver::Gd => loss_curves("epoch", &curves, "The objective after each epoch."),
+        Solver::Auto if fit.losses.len() <= 1 => {
+            loss_curves("step", &curves, "The solver needed no more than one step.")
+        }
+        Solver::Auto => loss_curves("step", &curves, "The objective after each step of the solver."),
+    }
+}
+
 pub fn loss_curves(step: &str, curves: &[(&str, &[f64])], caption: &str) -> Result<Figure> {
     let all = || curves.iter().flat_map(|(_, losses)| losses.iter().copied());
     let (least, most) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
@@ -143,7 +168,8 @@ pub fn loss_curves(step: &str, curves: &[(&str, &[f64])], caption: &str) -> Resu
         let kept = (0..losses.len()).filter(|at| *at < 50 || at % stride == 0 || at + 1 == losses.len());
         let points: Vec<Point> =
             kept.map(|at| (at as f64 + 1.0, if log_y { losses[at].log10() } else { losses[at] })).collect();
-        let dots = (points.len() < 30).then(|| Series::new("", Mark::Dots, colour(index), points.clone()));
+        let dots = (index == 0 && points.len() < 30)
+            .then(|| Series::new("", Mark::Dots, colour(index), points.clone()));
         [Series::new(name, Mark::Line, colour(index), points)].into_iter().chain(dots)
     };
     let plot = Plot::new(step, "objective", curves.iter().enumerate().flat_map(series).collect());
@@ -243,102 +269,4 @@ fn weights(fit: &Fit, outputs: &[String]) -> Result<Figure> {
     };
     let caption = format!("{caption}. Orange raises a column's score, and blue lowers it.");
     charts::heat_map("Weights", caption, &names, &outputs[..outputs.len().min(MOST_NAMES)], cell)
-}
-
-/// One feature: the points, and the prediction across their range.
-fn curve(model: &Model, sample: &Sample, output: &str) -> Result<Figure> {
-    let axis = span(sample.features.iter().copied());
-    let xs: Vec<f64> =
-        (0..=100).map(|step| axis.start + (axis.end - axis.start) * f64::from(step) / 100.0).collect();
-    let predicted = model.predictor().threads(Some(1)).predict(Matrix::new(&xs[..], 1)?)?;
-    let last_of_each = predicted.chunks(predicted.len() / xs.len()).map(|row| row[row.len() - 1]);
-    let mut line: Vec<Point> = xs.iter().copied().zip(last_of_each).collect();
-    if model.loss == Loss::Linear {
-        line.drain(1..100);
-    }
-    let dots = sample.features.iter().copied().zip(sample.truths.iter().copied()).collect();
-    let series = vec![
-        Series::new("data", Mark::Dots, colour(0), dots),
-        Series::new("model", Mark::Line, colour(1), line),
-    ];
-    let y = if model.classes.is_empty() { output.into() } else { format!("probability of {output}") };
-    Plot::new(&model.features[0], &y, series)
-        .figure("The fit", format!("{}, and the model's prediction.", sample.description))
-}
-
-/// The part of a convex polygon where an affine function is not negative.
-fn clip(polygon: &[Point], height: impl Fn(Point) -> f64) -> Vec<Point> {
-    let mut kept = Vec::new();
-    for (&from, &to) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
-        let (here, there) = (height(from), height(to));
-        kept.extend((here >= 0.0).then_some(from));
-        if (here >= 0.0) != (there >= 0.0) {
-            let along = here / (here - there);
-            kept.push((from.0 + along * (to.0 - from.0), from.1 + along * (to.1 - from.1)));
-        }
-    }
-    kept
-}
-
-/// Two features: the points, over the regions of each class or bands of equal prediction.
-fn plane(model: &Model, sample: &Sample, output: &str) -> Result<Figure> {
-    let at = |row: usize| (sample.features[2 * row], sample.features[2 * row + 1]);
-    let [xs, ys]: [Range<f64>; 2] =
-        [0, 1].map(|column| span(sample.features.iter().skip(column).step_by(2).copied()));
-    let frame = vec![(xs.start, ys.start), (xs.end, ys.start), (xs.end, ys.end), (xs.start, ys.end)];
-    let score = |output: usize, (x, y): Point| {
-        model.weights[output][0] * x + model.weights[output][1] * y + model.bias[output]
-    };
-    let (mut series, title, caption);
-    if model.classes.is_empty() {
-        let range = span(sample.truths.iter().copied());
-        let edge = |band: usize| range.start + (range.end - range.start) * band as f64 / BANDS as f64;
-        let to_score = |value: f64| {
-            if model.loss == Loss::Linear {
-                value
-            } else {
-                let p = value.clamp(1e-9, 1.0 - 1e-9);
-                (p / (1.0 - p)).ln()
-            }
-        };
-        let tint = |band: usize| shade([-1.0, -0.7, -0.4, 0.4, 0.7, 1.0][band]);
-        let area = |band: usize| {
-            let above =
-                clip(&frame, |point| if band == 0 { 0.0 } else { score(0, point) - to_score(edge(band)) });
-            let inside = clip(&above, |point| {
-                if band + 1 == BANDS { 0.0 } else { to_score(edge(band + 1)) - score(0, point) }
-            });
-            Series::new("", Mark::Area, tint(band), inside)
-        };
-        let dots = |band: usize| {
-            let rows = (0..sample.truths.len())
-                .filter(|&row| (edge(band)..edge(band + 1)).contains(&sample.truths[row]));
-            let name = format!("{} to {}", significant(edge(band), 3), significant(edge(band + 1), 3));
-            Series::new(name, Mark::Dots, tint(band), rows.map(at).collect())
-        };
-        series = (0..BANDS).map(area).chain((0..BANDS).map(dots)).collect::<Vec<_>>();
-        (title, caption) = ("The fit", format!("coloured by {output}, over bands of the model's prediction"));
-    } else {
-        // With one output, the first class has the score 0.
-        let unscored = model.classes.len() - model.outputs();
-        let of_class =
-            |class: usize, point| class.checked_sub(unscored).map_or(0.0, |output| score(output, point));
-        let region = |class: usize| {
-            let others = (0..model.classes.len()).filter(|&other| other != class);
-            let wins = |polygon: Vec<Point>, other: usize| {
-                // Of equal scores the first class wins.
-                let margin = if other < class { f64::MIN_POSITIVE } else { 0.0 };
-                clip(&polygon, |point| of_class(class, point) - of_class(other, point) - margin)
-            };
-            Series::new("", Mark::Area, colour(class), others.fold(frame.clone(), wins))
-        };
-        series = (0..model.classes.len().min(ClassMetrics::MOST_CONFUSED)).map(region).collect();
-        series.extend(sample.by_class(model, at));
-        (title, caption) = (
-            "Decision boundary",
-            "coloured by true class, over the region where each class is predicted".into(),
-        );
-    }
-    Plot { bounds: Some((xs, ys)), ..Plot::new(&model.features[0], &model.features[1], series) }
-        .figure(title, format!("{}, {caption}.", sample.description))
 }
