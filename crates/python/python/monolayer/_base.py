@@ -1,0 +1,189 @@
+"""What every estimator shares: the fitted attributes, prediction and the model file."""
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from . import _native
+from ._inputs import check_features, is_dask
+from ._model import Array, Data, Fit, Model, Output, Settings
+from ._parameters import threads
+
+_SHARED_PARAMETERS = """fit_intercept : bool, default=True
+        Whether the model has an intercept, which is not penalised.
+    backend : str, default="auto"
+        Who computes the passes: "auto", "per-sample", "batch", "simd", "parallel" or "cuda".
+        It never changes the result.
+    n_threads : int, default=None
+        The most threads to use. By default one per core, or ``OMP_NUM_THREADS`` if that is set;
+        on a Dask worker, that worker's. It never changes the result."""
+
+_STOPPING_PARAMETERS = """max_iter : int
+        Under 100, the most passes over the data. Otherwise the fit goes on to the optimum, for up
+        to 10,000 passes or ``max_iter``, whichever is more.
+    tol : float
+        Below its default, tightens the fit to a relative gap of ``tol ** 2`` in the objective.
+        Nothing loosens it beyond 1e-6, or 1e-4 for float32 data."""
+
+_SHARED_ATTRIBUTES = """coef_, intercept_ : ndarray of float64
+        The weights, in the units of ``X`` and in scikit-learn's shapes.
+    digest_ : str
+        Their SHA-256, which is the same for every back end, thread count, cluster and machine.
+    objective_ : float
+        The weighted mean loss plus the penalty, at those weights.
+    backend_ : str
+        The back end that ran.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if ``X`` had column names."""
+
+
+class LinearModel(BaseEstimator):  # type: ignore[misc]
+    """Predictions always follow ``coef_`` and ``intercept_``, so those may be edited."""
+
+    fit_intercept: bool
+    backend: str
+    n_threads: int | None
+
+    coef_: Array
+    intercept_: Array | float
+    digest_: str
+    objective_: float
+    backend_: str
+    n_features_in_: int
+    feature_names_in_: Array
+
+    #: Added to the library's warnings, which speak of l2.
+    _l2_is: ClassVar[str] = ""
+    _fitted_loss: str | None = None
+    _shift: Sequence[float] = ()
+    _encoding: str | None = None
+
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__doc__ and cls.__module__.startswith("monolayer."):
+            cls.__doc__ = cls.__doc__.format(
+                shared=_SHARED_PARAMETERS, stopping=_STOPPING_PARAMETERS, fitted=_SHARED_ATTRIBUTES
+            )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the model file, which `monolayer.load`, Rust and the command line all read."""
+        names = getattr(self, "feature_names_in_", None)
+        _native.save(self._model(), None if names is None else list(names), self._encoding, path)
+
+    def _dense_coef(self) -> Array:
+        coef: Data = self.coef_
+        return np.require(coef.toarray() if sparse.issparse(coef) else coef, np.float64, "CA")
+
+    def _features(self, X: Data, y: Data, *, reset: bool = True) -> Data:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        return check_features(self, X, reset=reset)
+
+    def _settings(self, X: Data) -> Settings:
+        # A worker's threads are its own business, whatever this process was told.
+        n_threads = self.n_threads if is_dask(X) and self.n_threads != -1 else threads(self.n_threads)
+        return {
+            "scale": "none",
+            "fit_intercept": self.fit_intercept,
+            "backend": self.backend,
+            "n_threads": n_threads,
+        }
+
+    def _loss_and_labels(self) -> tuple[str, Sequence[object]]:
+        return self._fitted_loss or "linear", ()
+
+    def _model(self) -> Model:
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self)
+        weights = np.atleast_2d(self._dense_coef())
+        bias = np.full(len(weights), self.intercept_, np.float64)
+        return Model(*self._loss_and_labels(), weights, bias, self._shift)
+
+    def _keep_model(self, model: Model) -> None:
+        self.coef_, self.intercept_, self.digest_ = model.weights, model.bias, _native.digest(model)
+        self._fitted_loss, self._shift, self._encoding = model.loss, model.shift, None
+
+    def _keep(self, fit: Fit) -> None:
+        self._keep_model(fit.model)
+        self.objective_, self.backend_ = fit.objective, fit.backend
+        for warning in fit.warnings:
+            category = UserWarning if fit.finished else ConvergenceWarning
+            warnings.warn(f"{type(self).__name__}: {warning}{self._l2_is}", category, stacklevel=3)
+
+    def _apply(self, X: Data, output: Output) -> Data:
+        model, X = self._model(), check_features(self, X, reset=False)
+        if is_dask(X):
+            from . import _dask
+
+            return _dask.apply(model, X, output, self.n_threads)
+        return model.apply(X, output, threads(self.n_threads))
+
+
+class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
+    """A linear model of classes."""
+
+    classes_: Array
+
+    def _loss_and_labels(self) -> tuple[str, Sequence[object]]:
+        usual = "logistic" if len(self.classes_) == 2 else "softmax"
+        return self._fitted_loss or usual, np.asarray(self.classes_).tolist()
+
+    def decision_function(self, X: Data) -> Data:
+        """The scores ``X @ coef_.T + intercept_``; for two classes, one score for the second."""
+        scores = self._apply(X, "scores")
+        if scores.shape[1] == 1:
+            return scores[:, 0]
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Data) -> Data:
+        """The most likely class of each row."""
+        codes, classes = self._apply(X, "classes"), np.asarray(self.classes_)
+        return codes.map_blocks(classes.take, meta=classes[:0]) if is_dask(codes) else classes.take(codes)
+
+    def predict_proba(self, X: Data) -> Data:
+        """Each row's probability of each class, in the order of ``classes_``."""
+        return self._apply(X, "predictions")
+
+    def predict_log_proba(self, X: Data) -> Data:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The accuracy of the predictions."""
+        if is_dask(X):
+            from . import _dask
+
+            return _dask.accuracy(self.predict(X), y, sample_weight)
+        return float(super().score(X, y, sample_weight))
+
+
+class Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore[misc]
+    """A linear model of one or more values."""
+
+    def _flatten(self) -> None:
+        """Gives one output the shapes that go with a one-dimensional target."""
+        self.coef_, self.intercept_ = self.coef_[0], np.ravel(self.intercept_)[0]
+
+    def predict(self, X: Data) -> Data:
+        """The predicted values, as float64."""
+        predictions = self._apply(X, "predictions")
+        return predictions[:, 0] if np.ndim(self.coef_) == 1 else predictions
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The coefficient of determination, R², averaged over the outputs."""
+        if is_dask(X):
+            from . import _dask
+
+            return _dask.r2(self.predict(X), y, sample_weight)
+        return float(super().score(X, y, sample_weight))

@@ -1,0 +1,52 @@
+"""The library's model and fit, as plain values that pickle."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+
+Array: TypeAlias = NDArray[Any]
+#: An array, a data frame, a nested list, or one of Dask's.
+Data: TypeAlias = Any
+#: The keys are those of ``src/settings.rs``.
+Settings: TypeAlias = dict[str, Any]
+Output: TypeAlias = Literal["scores", "predictions", "classes"]
+
+
+class Model(NamedTuple):
+    """A row of weights and a bias for each output."""
+
+    loss: str
+    labels: Sequence[object]
+    weights: Array
+    bias: Array
+    shift: Sequence[float] = ()
+
+    def apply(self, matrix: Array, output: Output, threads: int | None) -> Array:
+        """A row of numbers, or a class index, for each row of the matrix."""
+        if output == "classes":
+            return _native.classify(self, matrix, threads)
+        # Values stay float64: float32 would round away a target that lies far from zero.
+        single = matrix.dtype == np.float32 and bool(self.labels)
+        return _native.predict(self, matrix, output == "scores", single, threads)
+
+
+class Fit(NamedTuple):
+    """A model and how it came about."""
+
+    model: Model
+    objective: float
+    finished: bool
+    passes: int
+    losses: list[float]
+    backend: str
+    learning_rate: float | None
+    warnings: list[str]
+
+
+def as_fits(results: list[dict[str, Any]]) -> list[Fit]:
+    """The fits that the native module describes."""
+    return [Fit(**fields | {"model": Model(**fields["model"])}) for fields in results]

@@ -1,0 +1,65 @@
+//! NumPy arrays, borrowed as the library's data.
+
+use monolayer::{Dataset, Label, Matrix, Target};
+use numpy::ndarray::Dimension;
+use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::error::OrRaise;
+
+/// The values in row-major order. `as_slice` alone would also take a column-major array.
+pub fn in_rows<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
+    if !array.is_c_contiguous() {
+        return Err(PyValueError::new_err("the array must be C-contiguous"));
+    }
+    Ok(array.as_slice()?)
+}
+
+#[derive(FromPyObject)]
+pub enum Floats<'py> {
+    F64(PyReadonlyArray2<'py, f64>),
+    F32(PyReadonlyArray2<'py, f32>),
+}
+
+impl Floats<'_> {
+    pub fn matrix(&self) -> PyResult<Matrix<'_>> {
+        match self {
+            Self::F64(array) => Matrix::new(in_rows(array)?, array.shape()[1]),
+            Self::F32(array) => Matrix::new(in_rows(array)?, array.shape()[1]),
+        }
+        .or_raise()
+    }
+}
+
+#[derive(FromPyObject)]
+enum Targets<'py> {
+    Codes(PyReadonlyArray1<'py, u32>),
+    Values(PyReadonlyArray2<'py, f64>),
+}
+
+/// The fields of `_rows.Rows`.
+#[derive(FromPyObject)]
+pub struct Rows<'py> {
+    matrix: Floats<'py>,
+    target: Targets<'py>,
+    #[pyo3(from_py_with = crate::model::labels)]
+    labels: Vec<Label>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    picked: Option<PyReadonlyArray1<'py, u32>>,
+}
+
+impl Rows<'_> {
+    pub fn dataset(&self) -> PyResult<Dataset<'_>> {
+        let target = match &self.target {
+            Targets::Codes(codes) => Target::Classes { codes: in_rows(codes)?, labels: &self.labels },
+            Targets::Values(values) => Target::Values { values: in_rows(values)?, width: values.shape()[1] },
+        };
+        Ok(Dataset {
+            matrix: self.matrix.matrix()?,
+            target,
+            weights: self.weights.as_ref().map(in_rows).transpose()?,
+            rows: self.picked.as_ref().map(in_rows).transpose()?,
+        })
+    }
+}

@@ -1,0 +1,33 @@
+"""scikit-learn's own checks of an estimator."""
+
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import monolayer as ml
+
+ESTIMATORS = [
+    ml.LogisticRegression(),
+    ml.LogisticRegression(solver="liblinear"),
+    ml.LogisticRegressionCV(),
+    ml.LinearRegression(),
+    ml.Ridge(),
+    ml.Lasso(),
+    ml.ElasticNet(),
+    ml.GradientDescentClassifier(),
+    ml.GradientDescentRegressor(),
+    ml.GradientDescentClassifier(batch_size=8, scale="standard"),
+    ml.GradientDescentRegressor(batch_size=8, scale="standard"),
+]
+
+
+def expected_failures(estimator):
+    if getattr(estimator, "batch_size", None) is not None:
+        reason = "repeating a row changes the shuffled batches, and weighting it does not"
+        return {"check_sample_weight_equivalence_on_dense_data": reason}
+    if isinstance(estimator, ml.GradientDescentClassifier):
+        return {"check_class_weight_classifiers": "100 plain steps barely move the intercept on raw features"}
+    return {}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_check(estimator, check):
+    check(estimator)
