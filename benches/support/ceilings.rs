@@ -39,7 +39,8 @@ fn sum<T: Float, S: Simd, const STREAMS: usize>(simd: S, values: &[T]) {
     let length = ((values.len() / (STREAMS * step)).saturating_sub(1) | 1) * step;
     let Some(values) = values.get(..STREAMS * length) else { return };
     let is_far = size_of_val(values) > 1 << 20;
-    let mut streams: [_; STREAMS] = std::array::from_fn(|i| values[i * length..][..length].chunks_exact(step));
+    let mut streams: [_; STREAMS] =
+        std::array::from_fn(|i| values[i * length..][..length].chunks_exact(step));
     let mut sums = [Register::<T, S>::splat(simd, T::ZERO); CHAINS];
     for _ in 0..length / step {
         for (stream, sums) in streams.iter_mut().zip(sums.chunks_exact_mut(CHAINS / STREAMS)) {

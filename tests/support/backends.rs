@@ -27,6 +27,7 @@ pub const KERNELS: &[Kernel] = &[
     },
     Kernel { name: "batch", make: |_| monolayer_batch::kernels(), follows_level: false },
     Kernel { name: "simd", make: |level| Ok(monolayer_simd::kernels(level)), follows_level: true },
+    Kernel { name: "example", make: |_| Ok(crate::example::kernels()), follows_level: false },
 ];
 
 /// A back end under test.

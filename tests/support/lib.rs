@@ -1,6 +1,7 @@
 //! What the tests and the benchmarks share: the list of back ends, and seeded data to run them on.
 
 mod backends;
+mod example;
 mod pass;
 mod sample;
 

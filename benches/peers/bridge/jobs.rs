@@ -5,7 +5,10 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use monolayer::{BackendChoice, Dataset, Engine, Label, Matrix, Model, Named, Output, Scale, Settings, Solver, Stop, Target, Values};
+use monolayer::{
+    BackendChoice, Dataset, Engine, Label, Matrix, Model, Named, Output, Scale, Settings, Solver, Stop,
+    Target, Values,
+};
 use monolayer_core::hardware::instruction_sets;
 use monolayer_core::{Data, Features, Float, Level, Loss, Step, Sums, Want};
 use monolayer_table::{ReadOptions, Roles, Source, Table};
@@ -27,18 +30,42 @@ struct Request {
 #[serde(tag = "work", rename_all = "kebab-case")]
 enum Work {
     /// Reading `x`.
-    Read { x: Array, streams: usize },
+    Read {
+        x: Array,
+        streams: usize,
+    },
     /// So many multiply-adds.
-    MultiplyAdd { count: usize },
+    MultiplyAdd {
+        count: usize,
+    },
     /// `out` gets the gradient, then the loss.
-    Pass { backend: String, problem: Problem, parameters: Array, out: Array },
+    Pass {
+        backend: String,
+        problem: Problem,
+        parameters: Array,
+        out: Array,
+    },
     /// An epoch over the `u32` rows of `order`. `out` gets the parameters.
-    Epoch { problem: Problem, parameters: Array, order: Array, batch_size: usize, rate: f64, out: Array },
+    Epoch {
+        problem: Problem,
+        parameters: Array,
+        order: Array,
+        batch_size: usize,
+        rate: f64,
+        out: Array,
+    },
     Fit(Fit),
     /// `out` gets the probabilities.
-    Predict { problem: Problem, parameters: Array, out: Array },
+    Predict {
+        problem: Problem,
+        parameters: Array,
+        out: Array,
+    },
     /// From a CSV file to a matrix, which `out` gets.
-    Csv { path: PathBuf, out: Array },
+    Csv {
+        path: PathBuf,
+        out: Array,
+    },
 }
 
 #[derive(Deserialize)]

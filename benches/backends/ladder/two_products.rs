@@ -1,0 +1,40 @@
+//! Batching: the pass as two matrix products over all the rows, as one would write it with NumPy.
+//!
+//! The products are the `batch` back end's. Only the order of the loops differs: here every score
+//! is finished before the gradient starts, so the matrix comes from memory twice.
+
+use monolayer_core::order::BLOCK;
+use monolayer_core::tree::Tree;
+use monolayer_core::{Features, Kernels, Loss, Product, Scratch, Strided, Sums};
+use monolayer_suite::Pass;
+
+pub fn rung<'p>(pass: &'p Pass<f32>, kernels: &Kernels) -> impl FnMut(&mut Sums<f32>) + use<'p> {
+    let (kernel, data, rows) = (kernels.get::<f32>(), pass.data(), pass.rows());
+    let (width, outputs) = (data.features.width, data.outputs);
+    let (mut scores, mut scratch, mut tree) =
+        (vec![0.0; rows.count() * outputs], Scratch::default(), Tree::default());
+    move |total| {
+        for (block, scores) in scores.chunks_mut(BLOCK * outputs).enumerate() {
+            kernel.predict(
+                &data.features,
+                Loss::Linear,
+                &pass.parameters,
+                rows.block(block),
+                &mut scratch,
+                scores,
+            );
+        }
+        tree.fold(0..rows.blocks(), total, |block, sums: &mut Sums<f32>| {
+            let (rows, depth) = (rows.block(block), rows.block(block).count());
+            sums.gradient.resize(data.parameters(), 0.0);
+            let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * width);
+            let residuals = &mut scores[block * BLOCK * outputs..][..depth * outputs];
+            sums.loss = data.residuals(rows, residuals, bias_sums);
+
+            let [room] = scratch.parts([Features::<f32>::tile_room(depth, width)]);
+            let left = Strided { values: residuals, row_stride: 1, column_stride: outputs };
+            let right = data.features.tile(rows, 0..width, room);
+            kernel.product(Product { left, right, rows: outputs, columns: width, depth }, weight_sums, width);
+        });
+    }
+}
