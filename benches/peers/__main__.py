@@ -21,12 +21,23 @@ SWEEP_SHAPES = {"smoke": 8, "quick": 20, "full": 40}
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="benches/peers/run", description=__doc__)
     add = parser.add_argument
-    add("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)} (the default), search, criterion, report")
+    add(
+        "sections",
+        nargs="*",
+        metavar="SECTION",
+        help=f"of {', '.join(SECTIONS)} (the default), search, criterion, report",
+    )
     add("--mode", choices=EFFORTS, default="full", help="smoke only shows that everything runs")
     add("--record", metavar="NAME", help="write to results/NAME and renew the docs, not to target/peers")
     add("--threads", type=int, default=len(machine.cores()), help="for every contender; by default all cores")
     add("--isa", choices=["avx2"], help="hold every contender to this instruction set")
-    add("--shape", action="append", default=[], metavar="ROWSxFEATURESxOUTPUTS[,DTYPE[,MODEL]]", help="for passes")
+    add(
+        "--shape",
+        action="append",
+        default=[],
+        metavar="ROWSxFEATURESxOUTPUTS[,DTYPE[,MODEL]]",
+        help="for passes",
+    )
     add("--only", default="", metavar="TEXT", help="only the groups or data sets whose name holds this")
     add("--seed", type=int, default=1, help="of the sweep's shapes")
     add("--count", type=int, help="of the sweep's shapes")
@@ -35,6 +46,8 @@ def parse() -> argparse.Namespace:
         parser.error(f"there is no section {min(unknown)}")
     if not 1 <= options.threads <= len(machine.cores()):
         parser.error(f"--threads must be from 1 to {len(machine.cores())}")
+    if options.isa and not set(options.sections or SECTIONS) <= {"passes", "sweep", "batches", "report"}:
+        parser.error("--isa is for the sections passes, sweep and batches")
     return options
 
 
@@ -58,7 +71,9 @@ def workloads(section: str, run: Run, options: argparse.Namespace) -> Iterator[r
     if section == "sweep":
         return passes.sweep(run, options.seed, options.count or SWEEP_SHAPES[run.mode])
     parts = [text.split(",") for text in options.shape]
-    return passes.headline(run, [Shape(*map(int, sizes.split("x")), *rest) for sizes, *rest in parts], options.only)  # type: ignore[arg-type]
+    return passes.headline(
+        run, [Shape(*map(int, sizes.split("x")), *rest) for sizes, *rest in parts], options.only
+    )  # type: ignore[arg-type]
 
 
 def measure(section: str, run: Run, folder: Path, options: argparse.Namespace) -> None:
@@ -83,7 +98,9 @@ def main() -> None:
         # A process each, so that no library's threads or memory outlast its section.
         flags = [argument for argument in sys.argv[1:] if argument not in options.sections]
         for section in sections:
-            if subprocess.run([sys.executable, os.path.dirname(__file__), section, *flags], check=False).returncode:
+            if subprocess.run(
+                [sys.executable, os.path.dirname(__file__), section, *flags], check=False
+            ).returncode:
                 sys.exit(f"the section {section} failed")
     elif sections == ["report"]:
         import report
@@ -94,12 +111,13 @@ def main() -> None:
 
         criterion.collect(folder)
     else:
-        run = Run(options.isa or machine.best_isa(), options.threads, options.mode)
+        threads = 1 if sections == ["search"] else options.threads
+        run = Run(options.isa or machine.best_isa(), threads, options.mode)
         run.impose()
         if sections == ["search"]:
-            import fits
+            import search
 
-            fits.renew_settings(run, options.only)
+            search.renew(run, options.only)
         else:
             measure(sections[0], run, folder, options)
 

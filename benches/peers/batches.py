@@ -26,7 +26,9 @@ def jax_epoch(model: str, axis: int, rate: float, x: Any, y: Any, batches: Any, 
     def step(parameters: Any, batch: Any) -> Any:
         rows, targets = (array.at[batch].get(mode="promise_in_bounds") for array in (x, y))
         _, *slopes = gradients.traced_pass(model, axis, rows, targets, *parameters)
-        return [part - rate / len(batch) * slope for part, slope in zip(parameters, slopes, strict=True)], None
+        return [
+            part - rate / len(batch) * slope for part, slope in zip(parameters, slopes, strict=True)
+        ], None
 
     return jax.lax.scan(step, start, batches)[0]
 
@@ -52,7 +54,9 @@ def contenders(run: Run, problem: Problem, size: int) -> Iterator[Contender]:
     batches = np.random.default_rng(4).permutation(len(problem.x)).astype(np.uint32).reshape(-1, size)
     out = np.empty(len(start))
     fields = {"parameters": start, "order": batches, "batch_size": size, "rate": rate, "out": out}
-    yield Contender("auto", "ours", native.job(run, problem.dtype, "epoch", problem=problem.for_bridge(), **fields))
+    yield Contender(
+        "auto", "ours", native.job(run, problem.dtype, "epoch", problem=problem.for_bridge(), **fields)
+    )
 
     def check(name: str, reached: Any) -> None:
         moved = np.concatenate([np.ravel(part) for part in reached]) - start

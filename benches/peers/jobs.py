@@ -9,13 +9,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import monolayer
 import numpy as np
 import pandas as pd
 import pyarrow
 from sklearn import linear_model
 
 import gradients
+import monolayer
 import native
 import solvers
 from machine import ROOT, Run
@@ -38,7 +38,9 @@ def iris(run: Run, problem: Problem) -> Iterator[Contender]:
     def train(axis: int, x: Any, y: Any, start: Any) -> Any:
         def epoch(parameters: Any, _: None) -> Any:
             loss, *slopes = gradients.traced_pass("softmax", axis, x, y, *parameters)
-            return [part - IRIS_RATE / len(x) * slope for part, slope in zip(parameters, slopes, strict=True)], loss
+            return [
+                part - IRIS_RATE / len(x) * slope for part, slope in zip(parameters, slopes, strict=True)
+            ], loss
 
         return jax.lax.scan(epoch, start, length=IRIS_EPOCHS)
 
@@ -60,12 +62,20 @@ def sgd(run: Run, problem: Problem) -> Iterator[Contender]:
     def check(name: str, estimator: Any) -> None:
         expect_close(name, accuracy(solvers.flat(estimator)), accuracy(out[0, :-2]), 0.15)
 
-    timer, out = native.fit(run, problem, [0], descent={"epochs": SGD_EPOCHS, "rate": SGD_RATE, "batch_size": 1})
+    timer, out = native.fit(
+        run, problem, [0], descent={"epochs": SGD_EPOCHS, "rate": SGD_RATE, "batch_size": 1}
+    )
     yield Contender("Monolayer", "ours", timer)
     peer = linear_model.SGDClassifier(
-        loss="log_loss", penalty=None, learning_rate="constant", eta0=SGD_RATE,
-        max_iter=SGD_EPOCHS, tol=None, n_jobs=run.threads, random_state=0,
-    )  # fmt: skip
+        loss="log_loss",
+        penalty=None,
+        learning_rate="constant",
+        eta0=SGD_RATE,
+        max_iter=SGD_EPOCHS,
+        tol=None,
+        n_jobs=run.threads,
+        random_state=0,
+    )
     fit = partial(peer.fit, problem.x, problem.y.astype(np.int64))
     yield Contender.of("scikit-learn", "peer", fit, check, "SGDClassifier")
 
@@ -114,7 +124,12 @@ def read_csv(run: Run, problem: Problem) -> Iterator[Contender]:
 
 Job = Callable[[Run, Problem], Iterator[Contender]]
 JOBS: list[tuple[str, Job, Callable[[Shape], Problem], Shape]] = [
-    (f"{IRIS_EPOCHS:,} epochs of Iris", iris, lambda _: from_csv(ROOT / "data/iris_fisher.csv"), Shape(150, 4, 3)),
+    (
+        f"{IRIS_EPOCHS:,} epochs of Iris",
+        iris,
+        lambda _: from_csv(ROOT / "data/iris_fisher.csv"),
+        Shape(150, 4, 3),
+    ),
     (f"{SGD_EPOCHS} epochs of SGD, batch 1", sgd, correlated, Shape(200_000, 128, 1, "f64")),
     (f"{SGD_EPOCHS} epochs of SGD, batch 1", sgd, correlated, Shape(20_000, 784, 10, "f64")),
     ("probabilities", probabilities, noise, Shape(1_000_000, 64, 1, "f64")),

@@ -43,8 +43,11 @@ class Run:
     def describe(self) -> dict[str, Any]:
         from threadpoolctl import threadpool_info
 
-        blas = {f"{lib['internal_api']} {lib['version']} {lib.get('architecture')}" for lib in threadpool_info()
-                if lib["user_api"] == "blas"}  # fmt: skip
+        blas = {
+            f"{lib['internal_api']} {lib['version']} {lib.get('architecture')}"
+            for lib in threadpool_info()
+            if lib["user_api"] == "blas"
+        }
         installed = {package.name.lower(): package.version for package in metadata.distributions()}
         return {
             "date": date.today().isoformat(),
@@ -56,7 +59,9 @@ class Run:
             "python": platform.python_version(),
             "packages": {name: installed[name] for name in PACKAGES if name in installed},
             "blas": sorted(blas),
-            "torch": sys.modules["torch"].backends.cpu.get_cpu_capability() if "torch" in sys.modules else None,
+            "torch": sys.modules["torch"].backends.cpu.get_cpu_capability()
+            if "torch" in sys.modules
+            else None,
             **vars(self),
         }
 

@@ -16,7 +16,12 @@ from problems import DTYPES, MODELS, Problem, Shape, expect_close, noise
 from records import Workload
 from timing import Contender, Role
 
-MEMORY_BOUND = [Shape(2_097_152, 32, 1), Shape(262_144, 512, 1), Shape(1_048_576, 64, 3), Shape(60_000, 784, 10)]
+MEMORY_BOUND = [
+    Shape(2_097_152, 32, 1),
+    Shape(262_144, 512, 1),
+    Shape(1_048_576, 64, 3),
+    Shape(60_000, 784, 10),
+]
 COMPUTE_BOUND = [Shape(50_000, 768, 100), Shape(20_000, 768, 1000)]
 IN_CACHE = [Shape(2048, 64, 1), Shape(1797, 64, 10)]
 ODD = [Shape(100_003, 37, 7), Shape(5000, 3001, 2), Shape(30_011, 301, 19)]

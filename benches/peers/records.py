@@ -48,9 +48,21 @@ class Measurement:
         median, least, most = (float(f"{pick(times):.4g}") for pick in (statistics.median, min, max))
         rows, features = problem.x.shape
         return Measurement(
-            workload.group, rows, features, problem.outputs, problem.dtype, problem.model, workload.note,
-            contender.name, contender.role, contender.detail, len(times), median, least, most,
-        )  # fmt: skip
+            workload.group,
+            rows,
+            features,
+            problem.outputs,
+            problem.dtype,
+            problem.model,
+            workload.note,
+            contender.name,
+            contender.role,
+            contender.detail,
+            len(times),
+            median,
+            least,
+            most,
+        )
 
     @property
     def shape(self) -> str:
@@ -85,13 +97,21 @@ class Race:
 
     def __str__(self) -> str:
         ours, ceiling = self.ours, self.ceiling
-        share = f" {ceiling.median_seconds / ours.median_seconds:4.0%} of {ceiling.contender:12}" if ceiling else ""
+        share = (
+            f" {ceiling.median_seconds / ours.median_seconds:4.0%} of {ceiling.contender:12}"
+            if ceiling
+            else ""
+        )
         times = ", ".join(f"{entry.contender} {duration(entry.median_seconds)}" for entry in self.entries)
-        return f"{ours.shape:>23} {ours.dtype} {ours.model:11} {self.ratio:6.2f}×{share} {ours.note} | {times}"
+        return (
+            f"{ours.shape:>23} {ours.dtype} {ours.model:11} {self.ratio:6.2f}×{share} {ours.note} | {times}"
+        )
 
 
 def duration(seconds: float) -> str:
-    unit, factor = next((pair for pair in [("s", 1), ("ms", 1e3), ("µs", 1e6)] if seconds * pair[1] >= 0.9995), ("ns", 1e9))
+    unit, factor = next(
+        (pair for pair in [("s", 1), ("ms", 1e3), ("µs", 1e6)] if seconds * pair[1] >= 0.9995), ("ns", 1e9)
+    )
     value = seconds * factor
     return f"{value:.{2 if value < 9.995 else 1 if value < 99.95 else 0}f} {unit}"
 
@@ -124,4 +144,6 @@ def races_of(folder: Path, name: str) -> list[Race]:
     def workload(entry: Measurement) -> tuple[str, ...]:
         return entry.group, entry.shape, entry.dtype, entry.model, entry.note
 
-    return [Race(list(entries)) for _, entries in groupby(rows_of(folder / f"{name}.csv", Measurement), workload)]
+    return [
+        Race(list(entries)) for _, entries in groupby(rows_of(folder / f"{name}.csv", Measurement), workload)
+    ]

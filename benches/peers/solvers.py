@@ -10,6 +10,7 @@ from typing import Any
 import glum
 import numpy as np
 from sklearn import linear_model
+from threadpoolctl import ThreadpoolController
 
 from problems import Problem
 
@@ -77,6 +78,16 @@ def linfa(problem: Problem, penalties: list[float], setting: Setting) -> Fit:
         return out
 
     return lambda: [fit(l2) for l2 in penalties]
+
+
+def limited(fit: Fit, threads: int) -> Fit:
+    pools = ThreadpoolController()
+
+    def run() -> list[np.ndarray]:
+        with pools.limit(limits=threads):
+            return fit()
+
+    return run
 
 
 LIBRARIES = {"scikit-learn": scikit_learn, "glum": glum_fit, "linfa": linfa}
