@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
-    Encoding, Examples, Notes, Result, Table,
+    Encoding, Examples, Notes, Result, Table, Targets,
     cells::unnamed,
     encoding::{Column, Role},
     fail,
@@ -60,16 +60,17 @@ impl Table {
             numbers.clone().zip(numbers.clone().skip(1)).filter(|(a, b)| *b == a + 1.0).count() * 10
                 >= (rows - 1) * 9
         };
-        if words.last().is_some_and(|last| IDENTIFIER_ENDINGS.contains(&last.as_str()))
-            || (nameless && self.heading.named)
+        let ends_like_one = words.last().is_some_and(|last| IDENTIFIER_ENDINGS.contains(&last.as_str()));
+if ends_like_one || words.iter().any(|word| word == "id") || (nameless && self.heading.named)
         {
             return mostly_distinct();
         }
-        match COUNTER_NAMES.contains(&words.concat().as_str()) {
+        let joined = words.concat();
+match COUNTER_NAMES.contains(&joined.as_str()) || joined.ends_with("id") || joined.ends_with("번호") {
             true => {
                 mostly_distinct()
                     && (counts_up()
-                        || matches!(&*words.concat(), "index" | "unnamed0" | "rownames" | "rowid"))
+                        || matches!(&*joined, "index" | "unnamed0" | "rownames" | "rowid"))
             }
             false => {
                 nameless
@@ -167,13 +168,15 @@ impl Examples {
         }
         let insisted = facts.categorical || self.kept.binary_search(&column).is_ok();
         let name = || quote(table.name(column));
+        // Without a name, a counter may be the time in a series. Only among classes does it give the label away.
+        let may_be_time = !table.heading.named && matches!(self.targets, Targets::Values { .. });
         let kind = match table.kind(column) {
             // Ticket and account numbers, a few of which have letters.
             Err(_) if !insisted && table.is_counter(column) => return Ok(Role::left_out("identifiers")),
             kind => kind?,
         };
         match kind {
-            Kind::Numbers if !insisted && table.is_counter(column) => {
+            Kind::Numbers if !insisted && !may_be_time && table.is_counter(column) => {
                 return Ok(Role::left_out("a row counter or identifier"));
             }
             Kind::Numbers if mean.is_some() => {

@@ -53,8 +53,11 @@ pub(crate) fn find_formats(
             !matches!(plain.meaning(cell, &options.missing), Meaning::Missing | Meaning::Placeholder)
         };
         let cells: Vec<&str> = cells.filter(is_present).collect();
-        let unit = cells.first().and_then(|cell| unit_of(cell));
-        let unit = unit.filter(|_| cells.len() > 1 && cells.iter().all(|cell| unit_of(cell) == unit));
+        let on_nearly_all = |unit: &&str| {
+            let times = cells.iter().filter(|cell| unit_of(cell) == Some(unit)).count();
+            times > 1 && 10 * times >= 9 * cells.len()
+        };
+        let unit = cells.iter().take(3).filter_map(|cell| unit_of(cell)).find(on_nearly_all);
         for cell in cells.iter().filter(|cell| cell.contains(['.', ','])) {
             marks.add(unit.map_or(Cow::Borrowed(*cell), |unit| cell.replacen(unit, "", 1).into()).trim());
         }

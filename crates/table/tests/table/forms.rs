@@ -139,6 +139,8 @@ fn an_ambiguous_number_is_not_guessed() {
 fn units_beside_every_number_are_read() {
     let result = read("a,b,c,y\n5 kg,$1.50,20%,1\n6.5 kg,\"-$1,000\",50%,2\n");
     assert_eq!(result.matrix, [5.0, 1.5, 0.2, 6.5, -1000.0, 0.5]);
+    let mixed = table("mass,y", 30, |row| format!("{row} {},{row}", if row == 0 { "g" } else { "kg" }));
+    assert_says(&refusal(mixed), &["line 2", "\"0 g\""]);
 }
 
 #[test]
