@@ -13,6 +13,7 @@ use crate::{
     layout::{Layout, is_remark},
     number::{Format, Meaning, is_number},
     plain,
+    recent::Recent,
     text::Chunk,
     wording::count,
 };
@@ -25,6 +26,7 @@ struct Parser<'a> {
     missing: &'a [String],
     cells: Cells,
     known: HashMap<(usize, Cow<'a, [u8]>), usize>,
+    recent: Recent,
 }
 
 pub(crate) fn parse(chunk: &Chunk, layout: &Layout, missing: &[String]) -> Result<Cells> {
@@ -38,7 +40,13 @@ pub(crate) fn parse(chunk: &Chunk, layout: &Layout, missing: &[String]) -> Resul
         None => Some(WHOLE_NUMBERS),
     };
     let shortcuts: Vec<Option<u8>> = layout.formats.iter().map(shortcut).collect();
-    let mut parser = Parser { layout, missing, cells: Cells::new(width), known: HashMap::default() };
+    let mut parser = Parser {
+        layout,
+        missing,
+        cells: Cells::new(width),
+        known: HashMap::default(),
+        recent: Recent::default(),
+    };
     parser.cells.values.reserve(chunk.text.len() / 2);
     let mut fields = Fields { rest: &chunk.text, line: chunk.line, delimiter };
     let mut row = 0;
@@ -63,6 +71,15 @@ impl<'a> Parser<'a> {
                 fields.advance();
                 break;
             }
+            if let Some(index) = self.recent.find(fields, column) {
+                let word = &mut self.cells.words[index];
+                word.count += 1;
+                self.cells.values.push(word_cell(index));
+                blank += usize::from(word.text.is_empty());
+                column += 1;
+                if fields.advance() { continue } else { break }
+            }
+            let start_of_field = fields.rest;
             let field = fields.field();
             if field.malformed {
                 let cause = "a quote is not closed, or text follows it; write a quote inside quotes as \"\"";
@@ -73,6 +90,9 @@ impl<'a> Parser<'a> {
             if column < width {
                 let cell = self.cell(field.text, column, line);
                 self.cells.values.push(cell);
+                if let Some(index) = word_index(cell).filter(|_| !field.quoted && !remark) {
+                    self.recent.remember(start_of_field, fields.delimiter, column, index);
+                }
             } else {
                 overflows |= !field.text.is_empty();
             }

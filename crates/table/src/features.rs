@@ -61,16 +61,15 @@ impl Table {
                 >= (rows - 1) * 9
         };
         let ends_like_one = words.last().is_some_and(|last| IDENTIFIER_ENDINGS.contains(&last.as_str()));
-if ends_like_one || words.iter().any(|word| word == "id") || (nameless && self.heading.named)
-        {
+        if ends_like_one || words.iter().any(|word| word == "id") || (nameless && self.heading.named) {
             return mostly_distinct();
         }
         let joined = words.concat();
-match COUNTER_NAMES.contains(&joined.as_str()) || joined.ends_with("id") || joined.ends_with("번호") {
+        match COUNTER_NAMES.contains(&joined.as_str()) || joined.ends_with("id") || joined.ends_with("번호")
+        {
             true => {
                 mostly_distinct()
-                    && (counts_up()
-                        || matches!(&*joined, "index" | "unnamed0" | "rownames" | "rowid"))
+                    && (counts_up() || matches!(&*joined, "index" | "unnamed0" | "rownames" | "rowid"))
             }
             false => {
                 nameless
@@ -123,7 +122,7 @@ impl Examples {
         let table = &self.table;
         let chosen = training_rows.map_or(self.rows(), <[u32]>::len);
         let rows = (0..chosen).map(|index| training_rows.map_or(index, |rows| rows[index] as usize));
-        let means = self.means(rows.clone());
+        let means = table.means(training_rows, self.weights.as_deref())?;
         let mut roles = Vec::new();
         for (column, &mean) in means.iter().enumerate() {
             roles.push(self.role(column, mean, rows.clone(), notes)?);
@@ -213,44 +212,6 @@ impl Examples {
             levels: levels.into_iter().map(|level| level.name).collect(),
             missing: missing > 0,
         })
-    }
-
-    /// Each column's mean over the numbers in `rows`, by the row weights.
-    fn means(&self, rows: impl Iterator<Item = usize>) -> Vec<Option<f64>> {
-        let cells = &self.table.cells;
-        // Summing distances from a column's first number keeps the mean of a constant exact.
-        let (mut firsts, mut unset) = (vec![0.0; cells.width], (0..cells.width).collect::<Vec<_>>());
-        let (mut sums, mut totals) = (vec![0.0; cells.width], vec![0.0; cells.width]);
-        let spelled = |&column: &usize| {
-            self.table.words(column).any(|word| matches!(word.meaning, crate::number::Meaning::Number(_)))
-        };
-        let spelled: Vec<usize> = (0..cells.width).filter(spelled).collect();
-        let mut copy = Vec::new();
-        for row in rows {
-            let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row]);
-            let mut values = &cells.values[row * cells.width..][..cells.width];
-            if !spelled.is_empty() {
-                values.clone_into(&mut copy);
-                spelled
-                    .iter()
-                    .for_each(|&column| copy[column] = cells.number(copy[column]).unwrap_or(f64::NAN));
-                values = &copy;
-            }
-            unset.retain(|&column| {
-                firsts[column] = values[column];
-                values[column].is_nan()
-            });
-            for (((sum, total), first), value) in sums.iter_mut().zip(&mut totals).zip(&firsts).zip(values) {
-                *sum += if value.is_nan() { 0.0 } else { weight * (value - first) };
-                *total += if value.is_nan() { 0.0 } else { weight };
-            }
-        }
-        let mean = |column: usize| {
-            Some(firsts[column] + sums[column] / totals[column]).filter(|mean| mean.is_finite())
-        };
-        (0..cells.width)
-            .map(|column| mean(column).or(Some(firsts[column]).filter(|first| !first.is_nan())))
-            .collect()
     }
 
     fn report(&self, roles: &[Role], notes: &mut Notes) {

@@ -79,14 +79,21 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    pub fn add(&mut self, chunk: &Chunk) -> Result<()> {
+    pub fn of(chunk: &Chunk) -> Result<Self> {
+        let mut extent = Self::default();
         for_each_row(chunk, |line, _, pairs| {
-            self.rows += 1;
-            self.from_zero |= pairs.first().is_some_and(|pair| pair.0 == 0);
-            if let Some(&(index, _)) = pairs.last().filter(|pair| pair.0 > self.highest.0) {
-                self.highest = (index, line);
-            }
-        })
+            let from_zero = pairs.first().is_some_and(|pair| pair.0 == 0);
+            extent.add(Self { rows: 1, from_zero, highest: (pairs.last().map_or(0, |pair| pair.0), line) });
+        })?;
+        Ok(extent)
+    }
+
+    pub fn add(&mut self, later: Self) {
+        self.rows += later.rows;
+        self.from_zero |= later.from_zero;
+        if later.highest.0 > self.highest.0 {
+            self.highest = later.highest;
+        }
     }
 
     pub fn indices(&self) -> Range<u64> {

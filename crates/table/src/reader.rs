@@ -19,6 +19,8 @@ const CHUNK_BYTES: usize = 1 << 18;
 const EXPANDED_BYTES: usize = 1 << 22;
 const HEAD_BYTES: usize = 1 << 16;
 const HEAD_LINES: u64 = 40;
+/// Rows so long that a few of them fill this are evidence enough.
+const AMPLE_HEAD: usize = 1 << 20;
 const LARGEST_HEAD: usize = 1 << 24;
 /// What names, encoding and solver take for a feature, at the least.
 const BYTES_PER_FEATURE: u64 = 1024;
@@ -147,11 +149,11 @@ impl<'a> Reader<'a> {
 
 /// The first whole lines, enough of them to judge the file's form by.
 fn head<'a>(text: &'a mut Text, options: &ReadOptions) -> Result<&'a [u8]> {
-    let wanted = HEAD_LINES.saturating_add(options.skip_lines.unwrap_or(0));
     let mut size = HEAD_BYTES;
     loop {
         let (head, is_all) = text.peek(size)?;
-        if is_all || size >= LARGEST_HEAD || count_lines(head) >= wanted {
+        let lines = count_lines(head).saturating_sub(options.skip_lines.unwrap_or(0));
+        if is_all || size >= LARGEST_HEAD || lines >= if size < AMPLE_HEAD { HEAD_LINES } else { 5 } {
             break;
         }
         size *= 2;
@@ -182,16 +184,19 @@ fn head<'a>(text: &'a mut Text, options: &ReadOptions) -> Result<&'a [u8]> {
 /// Reads a LIBSVM file to its end, and refuses it as soon as its dense form cannot fit.
 fn measure_libsvm(text: &mut Text, options: &ReadOptions) -> Result<(Range<u64>, Vec<Chunk>)> {
     let (mut extent, mut chunks) = (libsvm::Extent::default(), Vec::new());
-    while let Some(chunk) = text.chunk(CHUNK_BYTES, whole_lines)? {
-        extent.add(&chunk)?;
-        chunks.push(chunk);
-        let (index, line) = extent.highest;
-        options.memory.check(index.saturating_mul(8 * extent.rows + BYTES_PER_FEATURE), || {
-            format!(
-                "{} stored densely up to index {index}, which is on line {line}",
-                count(extent.rows as usize, "row")
-            )
-        })?;
-    }
+    let unread = std::iter::from_fn(|| text.chunk(CHUNK_BYTES, whole_lines).transpose());
+    map_in_order(
+        options.threads,
+        unread,
+        |chunk| Ok((libsvm::Extent::of(&chunk)?, chunk)),
+        |(more, chunk)| {
+            extent.add(more);
+            chunks.push(chunk);
+            let ((index, line), rows) = (extent.highest, count(extent.rows as usize, "row"));
+            options.memory.check(index.saturating_mul(8 * extent.rows + BYTES_PER_FEATURE), || {
+                format!("{rows} stored densely up to index {index}, which is on line {line}")
+            })
+        },
+    )?;
     Ok((extent.indices(), chunks))
 }

@@ -53,6 +53,7 @@ pub struct Table {
     pub(crate) columns: Vec<Column>,
     pub(crate) origin: Origin,
     pub(crate) memory: Memory,
+    pub(crate) threads: usize,
 }
 
 impl Table {
@@ -86,7 +87,14 @@ impl Table {
             Input::Libsvm(..) => Origin::Libsvm,
             Input::Array(array) => Origin::Array { integers: array.is_integer() },
         };
-        let mut table = Self { cells: Cells::new(columns.len()), heading, columns, origin, memory };
+        let mut table = Self {
+            cells: Cells::new(columns.len()),
+            heading,
+            columns,
+            origin,
+            memory,
+            threads: reader.options.threads,
+        };
         let mut known = HashMap::default();
         reader.stream(0, notes, Ok::<_, Error>, |cells| {
             table.append(cells, &mut known)?;

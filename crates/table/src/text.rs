@@ -122,7 +122,9 @@ impl Text {
             self.read_raw()?;
             let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
             detector.feed(&self.buffer[start..], self.ended);
-            let encoding = detector.guess(None, Utf8Detection::Allow);
+            // A word or two is too little for the detector to tell Korean from Cyrillic without a hint.
+            let country = could_be_hangul(&self.buffer[start..]).then_some(&b"kr"[..]);
+            let encoding = detector.guess(country, Utf8Detection::Allow);
             self.guessed = (encoding != UTF_8).then(|| encoding.name());
             self.decoder = Some(encoding.new_decoder_without_bom_handling());
         }
@@ -148,6 +150,14 @@ impl Text {
             self.stream.by_ref().take(READ_BYTES).read_to_end(&mut self.buffer)? < READ_BYTES as usize;
         Ok(())
     }
+}
+
+/// Whether all that is not ASCII pairs up into the syllables of KS X 1001.
+fn could_be_hangul(bytes: &[u8]) -> bool {
+    bytes
+        .split(u8::is_ascii)
+        .flat_map(|run| run.chunks(2))
+        .all(|pair| matches!(pair, [0xb0..=0xc8, 0xa1..=0xfe]))
 }
 
 /// The number of line ends: LF, CRLF or a lone CR.

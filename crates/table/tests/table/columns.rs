@@ -58,7 +58,9 @@ fn counters_identifiers_dates_and_prose_are_left_out() {
 
 #[test]
 fn a_nameless_counter_is_kept_only_where_it_may_be_time() {
-    let file = |target: fn(usize) -> String| (1..30).map(|row| format!("{row},0.5,{}\n", target(row))).collect::<String>();
+    let file = |target: fn(usize) -> String| {
+        (1..30).map(|row| format!("{row},0.5,{}\n", target(row))).collect::<String>()
+    };
     assert_eq!(read(file(|row| format!("{row}.5"))).names, ["column 1", "column 2"]);
     assert_eq!(read(file(|row| format!("class {}", row / 10))).names, ["column 2"]);
 }

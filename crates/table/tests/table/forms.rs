@@ -61,6 +61,7 @@ fn every_form_gives_the_clean_result() {
 #[test]
 fn character_sets_are_decoded() {
     let korean = "키,몸무게,성별\n170,65,남자\n160,50,여자\n";
+    let brief = "가격,y\n1,2\n2,4\n";
     let western = "Größe,Gewicht,Qualität\n170,65,mäßig\n160,50,schön\n";
     let utf16 = |bytes: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{korean}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
@@ -68,6 +69,7 @@ fn character_sets_are_decoded() {
     for (file, text) in [
         (encoding_rs::EUC_KR.encode(korean).0.to_vec(), korean),
         (encoding_rs::WINDOWS_1252.encode(western).0.to_vec(), western),
+        (encoding_rs::EUC_KR.encode(brief).0.to_vec(), brief),
         (utf16(u16::to_le_bytes), korean),
         (utf16(u16::to_be_bytes), korean),
     ] {
