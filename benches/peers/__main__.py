@@ -2,52 +2,53 @@
 
 import argparse
 import os
-import statistics
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import criterion
 import machine
 import records
 from machine import ROOT, Run
 from timing import Effort, race
 
-SECTIONS = ["passes", "sweep", "batches", "fits", "jobs"]
+SECTIONS = ["passes", "scaling", "sweep", "batches", "fits", "jobs"]
+OTHER_STEPS = ["criterion", "search", "report"]
 EFFORTS = {"smoke": Effort(1, 0.0001, 0.5), "quick": Effort(3, 0.01, 1.0), "full": Effort(5, 0.02, 2.0)}
-SWEEP_SHAPES = {"smoke": 8, "quick": 20, "full": 40}
+SWEEP_SHAPES = {"smoke": 8, "quick": 15, "full": 30}
+SHAPE = r"([1-9]\d*)x([1-9]\d*)x([1-9]\d*)(?:,(f32|f64)(?:,(linear|logistic|sigmoid-mse|softmax))?)?"
+
+
+def shape(text: str) -> tuple[int, int, int, str, str]:
+    found = re.fullmatch(SHAPE, text)
+    if not found or (found[3], found[5]) == ("1", "softmax"):
+        raise argparse.ArgumentTypeError(f"{text} is not like 5000x30x1 or 5000x30x4,f64,softmax")
+    return int(found[1]), int(found[2]), int(found[3]), found[4] or "f32", found[5] or ""
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="benches/peers/run", description=__doc__)
     add = parser.add_argument
-    add(
-        "sections",
-        nargs="*",
-        metavar="SECTION",
-        help=f"of {', '.join(SECTIONS)} (the default), search, criterion, report",
-    )
+    add("sections", nargs="*", help=f"of {SECTIONS} (by default all, then the report) and {OTHER_STEPS}")
     add("--mode", choices=EFFORTS, default="full", help="smoke only shows that everything runs")
     add("--record", metavar="NAME", help="write to results/NAME and renew the docs, not to target/peers")
     add("--threads", type=int, default=len(machine.cores()), help="for every contender; by default all cores")
     add("--isa", choices=["avx2"], help="hold every contender to this instruction set")
-    add(
-        "--shape",
-        action="append",
-        default=[],
-        metavar="ROWSxFEATURESxOUTPUTS[,DTYPE[,MODEL]]",
-        help="for passes",
-    )
+    add("--shape", type=shape, action="append", default=[], help="for passes, like 5000x30x4,f64,linear")
     add("--only", default="", metavar="TEXT", help="only the groups or data sets whose name holds this")
     add("--seed", type=int, default=1, help="of the sweep's shapes")
     add("--count", type=int, help="of the sweep's shapes")
     options = parser.parse_args()
-    if unknown := set(options.sections) - {*SECTIONS, "search", "criterion", "report"}:
+    if unknown := set(options.sections) - {*SECTIONS, *OTHER_STEPS}:
         parser.error(f"there is no section {min(unknown)}")
     if not 1 <= options.threads <= len(machine.cores()):
         parser.error(f"--threads must be from 1 to {len(machine.cores())}")
-    if options.isa and not set(options.sections or SECTIONS) <= {"passes", "sweep", "batches", "report"}:
-        parser.error("--isa is for the sections passes, sweep and batches")
+    if options.isa and set(options.sections or SECTIONS) & {"fits", "jobs", "criterion", "search"}:
+        parser.error("--isa is for the sections passes, scaling, sweep and batches")
+    if options.record and (options.only or options.shape or options.mode == "smoke"):
+        parser.error("--record replaces a whole section, so it takes no --only, --shape or --mode smoke")
     return options
 
 
@@ -70,56 +71,54 @@ def workloads(section: str, run: Run, options: argparse.Namespace) -> Iterator[r
 
     if section == "sweep":
         return passes.sweep(run, options.seed, options.count or SWEEP_SHAPES[run.mode])
-    parts = [text.split(",") for text in options.shape]
-    return passes.headline(
-        run, [Shape(*map(int, sizes.split("x")), *rest) for sizes, *rest in parts], options.only
-    )  # type: ignore[arg-type]
+    if section == "scaling":
+        return passes.scaling(run)
+    return passes.headline(run, [Shape(*parts) for parts in options.shape], options.only)
 
 
 def measure(section: str, run: Run, folder: Path, options: argparse.Namespace) -> None:
-    print(f"{section}, {run.isa}, {run.threads} threads: speed against the fastest peer", flush=True)
-    races = []
+    print(f"\n{section}, {run.isa}, {run.threads} threads: speed against the fastest peer", flush=True)
+    measurements = []
     for workload in workloads(section, run, options):
         entrants = race(workload.contenders, EFFORTS[run.mode])
-        races.append(records.Race([records.Measurement.of(workload, entrant) for entrant in entrants]))
-        print(races[-1], flush=True)
+        entries = [records.Measurement.of(workload, entrant) for entrant in entrants]
+        print(records.Race(entries), flush=True)
+        measurements += entries
         del workload, entrants
-    ratios = [each.ratio for each in races]
-    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}×, least {min(ratios):.2f}×\n")
-    measurements = [entry for each in races for entry in each.entries]
+    if not measurements:
+        sys.exit(f"nothing in {section} is named like {options.only!r}, in the {run.mode} mode")
     records.save(folder, f"{section}-{run.isa}-{run.threads}", measurements, run.describe())
+
+
+def step(name: str, options: argparse.Namespace) -> None:
+    folder = ROOT / "results" / options.record if options.record else ROOT / "target/peers" / options.mode
+    run = Run(options.isa or machine.best_isa(), 1 if name == "search" else options.threads, options.mode)
+    run.impose()
+    if name == "report":
+        import report
+
+        report.publish() if options.record else report.write(folder)
+    elif name == "search":
+        import search
+
+        search.renew(run, options.only)
+    elif name == "criterion":
+        criterion.collect(run, folder)
+    else:
+        measure(name, run, folder, options)
 
 
 def main() -> None:
     options = parse()
-    folder = ROOT / "results" / options.record if options.record else ROOT / "target" / "peers"
-    sections = options.sections or [*SECTIONS, "report"]
-    if len(sections) > 1:
-        # A process each, so that no library's threads or memory outlast its section.
-        flags = [argument for argument in sys.argv[1:] if argument not in options.sections]
-        for section in sections:
-            if subprocess.run(
-                [sys.executable, os.path.dirname(__file__), section, *flags], check=False
-            ).returncode:
-                sys.exit(f"the section {section} failed")
-    elif sections == ["report"]:
-        import report
-
-        report.write(folder, publish=bool(options.record))
-    elif sections == ["criterion"]:
-        import criterion
-
-        criterion.collect(folder)
-    else:
-        threads = 1 if sections == ["search"] else options.threads
-        run = Run(options.isa or machine.best_isa(), threads, options.mode)
-        run.impose()
-        if sections == ["search"]:
-            import search
-
-            search.renew(run, options.only)
-        else:
-            measure(sections[0], run, folder, options)
+    steps = options.sections or [*SECTIONS, *["criterion"] * bool(options.record), "report"]
+    if len(steps) == 1:
+        return step(steps[0], options)
+    # A process each, so that no library's threads or memory outlast its section.
+    flags = [argument for argument in sys.argv[1:] if argument not in options.sections]
+    for name in steps:
+        if subprocess.call([sys.executable, os.path.dirname(__file__), name, *flags]):
+            sys.exit(f"{name} failed")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ import native
 from machine import Run
 from problems import DTYPES, MODELS, Problem, Shape, expect_close, noise
 from records import Workload
-from timing import Contender, Role
+from timing import Contender, Role, Timer
 
 MEMORY_BOUND = [
     Shape(2_097_152, 32, 1),
@@ -25,6 +25,7 @@ MEMORY_BOUND = [
 COMPUTE_BOUND = [Shape(50_000, 768, 100), Shape(20_000, 768, 1000)]
 IN_CACHE = [Shape(2048, 64, 1), Shape(1797, 64, 10)]
 ODD = [Shape(100_003, 37, 7), Shape(5000, 3001, 2), Shape(30_011, 301, 19)]
+SHORT_AND_WIDE = Shape(200, 10_000, 100)
 CORNERS = [
     Shape(10_000_000, 1, 1, "f32", "linear"),
     Shape(4_000_037, 3, 1, "f64", "logistic"),
@@ -40,6 +41,32 @@ CORNERS = [
 TOLERANCE = {"f32": 2e-3, "f64": 1e-10}
 
 
+def our_pass(run: Run, backend: str, problem: Problem, out: np.ndarray) -> Timer:
+    fields = {"backend": backend, "problem": problem.for_bridge(), "parameters": problem.start(), "out": out}
+    return native.job(run, problem.dtype, "pass", **fields)
+
+
+def ceilings(run: Run, problem: Problem) -> Iterator[Contender]:
+    job = partial(native.job, run, problem.dtype)
+    for streams in (1, 4):
+        yield Contender("read", "ceiling", job("read", x=problem.x, streams=streams), f"{streams} streams")
+    # The rate is the same over any count, so a few milliseconds stand for the whole pass.
+    count, timed = 2 * problem.x.size * problem.outputs, run.threads << 26
+    yield Contender("multiply-add", "ceiling", job("multiply-add", count=timed), scale=count / timed)
+
+
+def same_bits(out: np.ndarray) -> Callable[[], None]:
+    """A check that `out` holds the same bits whenever it is called."""
+    seen = set()
+
+    def check() -> None:
+        seen.add(out.tobytes())
+        if len(seen) > 1:
+            raise AssertionError("Monolayer's back ends differ")
+
+    return check
+
+
 def contenders(run: Run, problem: Problem, backends: list[str]) -> Iterator[Contender]:
     parameters = problem.start()
     loss, gradient = problem.sums(parameters)
@@ -50,33 +77,29 @@ def contenders(run: Run, problem: Problem, backends: list[str]) -> Iterator[Cont
         flat = np.concatenate([np.asarray(part).ravel() for part in got_gradient])
         expect_close(who, flat, gradient, TOLERANCE[problem.dtype])
 
-    out, bits = np.empty(len(parameters) + 1), set()
+    out = np.empty(len(parameters) + 1)
+    check_bits = same_bits(out)
 
     def check_ours() -> None:
         check("Monolayer", (out[-1], out[:-1]))
-        bits.add(out.tobytes())
-        if len(bits) > 1:
-            raise AssertionError("Monolayer's back ends differ")
+        check_bits()
 
-    job = partial(native.job, run, problem.dtype)
     for backend in backends:
-        timer = job("pass", backend=backend, problem=problem.for_bridge(), parameters=parameters, out=out)
+        timer = our_pass(run, backend, problem, out)
         role: Role = "ours" if backend == "auto" else "other"
         yield Contender(backend, role, timer, check=check_ours)
-    for streams in (1, 4):
-        yield Contender("read", "ceiling", job("read", x=problem.x, streams=streams), f"{streams} streams")
-    # The rate is the same over any count, so a few milliseconds stand for the whole pass.
-    count, timer = 2 * problem.x.size * problem.outputs, job("multiply-add", count=1 << 27)
-    yield Contender("multiply-add", "ceiling", timer, scale=count / (1 << 27))
+    yield from ceilings(run, problem)
     for name, passes in gradients.PEERS.items():
         for detail, peer in passes(problem, parameters):
             yield Contender.of(name, "peer", peer, check, detail)
 
 
+def problem_of(run: Run, shape: Shape) -> Problem:
+    return noise(replace(shape, rows=min(shape.rows, 300)) if run.mode == "smoke" else shape)
+
+
 def workload(run: Run, group: str, shape: Shape, backends: list[str]) -> Workload:
-    if run.mode == "smoke":
-        shape = replace(shape, rows=min(shape.rows, 300), outputs=min(shape.outputs, 20))
-    problem = noise(shape)
+    problem = problem_of(run, shape)
     return Workload(group, problem, contenders(run, problem, backends), "unaligned" if shape.offset else "")
 
 
@@ -87,6 +110,22 @@ def headline(run: Run, shapes: list[Shape], only: str) -> Iterator[Workload]:
         for dtype in DTYPES if run.mode == "full" and not shapes else [""]:
             for shape in members if only in group else []:
                 yield workload(run, group, replace(shape, dtype=dtype or shape.dtype), ["auto"])
+
+
+def scaling(run: Run) -> Iterator[Workload]:
+    """Monolayer alone on 1, 2, 4 … threads, with the ceilings of them all."""
+
+    def counts(problem: Problem) -> Iterator[Contender]:
+        out = np.empty(len(problem.start()) + 1)
+        check = same_bits(out)
+        for threads in sorted({min(2**power, run.threads) for power in range(11)}):
+            timer = our_pass(replace(run, threads=threads), "auto", problem, out)
+            yield Contender(f"{threads} thread{'s' * (threads > 1)}", "ours", timer, check=check)
+        yield from ceilings(run, problem)
+
+    for shape in [*MEMORY_BOUND, *COMPUTE_BOUND, SHORT_AND_WIDE, IN_CACHE[1]]:
+        problem = problem_of(run, shape)
+        yield Workload("scaling", problem, counts(problem))
 
 
 def random_shapes(seed: int) -> Iterator[Shape]:

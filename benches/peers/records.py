@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +46,7 @@ class Measurement:
     @staticmethod
     def of(workload: Workload, contender: Contender) -> Measurement:
         problem, times = workload.problem, [sample * contender.scale for sample in contender.samples]
-        median, least, most = (float(f"{pick(times):.4g}") for pick in (statistics.median, min, max))
+        median, least, most = summary(times)
         rows, features = problem.x.shape
         return Measurement(
             workload.group,
@@ -76,10 +77,13 @@ class Race:
     entries: list[Measurement]
 
     def best(self, role: str) -> Measurement:
-        return min((entry for entry in self.entries if entry.role == role), key=lambda e: e.median_seconds)
+        return min((entry for entry in self.entries if entry.role == role), key=median_of)
 
     def named(self, name: str) -> Measurement | None:
         return next((entry for entry in self.entries if entry.contender == name), None)
+
+    def seconds(self, name: str) -> float:
+        return next(entry.median_seconds for entry in self.entries if entry.contender == name)
 
     @property
     def ours(self) -> Measurement:
@@ -90,22 +94,28 @@ class Race:
         return self.best("peer").median_seconds / self.ours.median_seconds
 
     @property
-    def ceiling(self) -> Measurement | None:
+    def ceiling(self) -> Measurement:
         """The one that binds, which is the slower."""
-        ceilings = [entry for entry in self.entries if entry.role == "ceiling"]
-        return max(ceilings, key=lambda entry: entry.median_seconds, default=None)
+        return max((entry for entry in self.entries if entry.role == "ceiling"), key=median_of)
+
+    @property
+    def share(self) -> float:
+        return self.ceiling.median_seconds / self.ours.median_seconds
 
     def __str__(self) -> str:
-        ours, ceiling = self.ours, self.ceiling
-        share = (
-            f" {ceiling.median_seconds / ours.median_seconds:4.0%} of {ceiling.contender:12}"
-            if ceiling
-            else ""
-        )
+        ours, roles = self.ours, {entry.role for entry in self.entries}
+        ratio = f"{self.ratio:6.2f}×" if "peer" in roles else ""
+        share = f"{self.share:4.0%} of {self.ceiling.contender:12}" if "ceiling" in roles else ""
         times = ", ".join(f"{entry.contender} {duration(entry.median_seconds)}" for entry in self.entries)
-        return (
-            f"{ours.shape:>23} {ours.dtype} {ours.model:11} {self.ratio:6.2f}×{share} {ours.note} | {times}"
-        )
+        return f"{ours.shape:>23} {ours.dtype} {ours.model:11} {ratio} {share} {ours.note} | {times}"
+
+
+median_of = attrgetter("median_seconds")
+
+
+def summary(times: list[float]) -> list[float]:
+    """The median, the least and the most."""
+    return [float(f"{value:.4g}") for value in (statistics.median(times), min(times), max(times))]
 
 
 def duration(seconds: float) -> str:

@@ -1,15 +1,19 @@
 """Timing contenders in turn, so that a slow moment of the machine falls on all of them."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, Literal
 
 Timer = Callable[[int], float]
 """Runs the work so many times, and returns the seconds that took."""
 
 Role = Literal["ours", "peer", "ceiling", "other"]
+
+WELL_BEHIND = 1.2
 
 
 @dataclass
@@ -78,22 +82,28 @@ def warm_up(contender: Contender, effort: Effort) -> float:
     return once
 
 
+def sample(contender: Contender, effort: Effort) -> None:
+    if sum(contender.samples) * contender.repeats < effort.patience:
+        # Wakes its threads, and brings back to the cache what the others pushed out.
+        if contender.repeats > 1:
+            contender.timer(math.ceil(contender.repeats / 4))
+        contender.samples.append(contender.timer(contender.repeats) / contender.repeats)
+
+
 def race(contenders: Iterable[Contender], effort: Effort) -> list[Contender]:
-    """Times the fastest contender of each name."""
-    fastest: dict[str, tuple[float, Contender]] = {}
+    """The fastest contender of each name. Variants that start out well behind theirs are dropped."""
+    trials: dict[str, list[tuple[float, Contender]]] = {}
     for contender in contenders:
-        if contender.name not in fastest:
+        if contender.name not in trials:
             settle()
-        seconds = warm_up(contender, effort)
-        if contender.name not in fastest or seconds < fastest[contender.name][0]:
-            fastest[contender.name] = (seconds, contender)
-    entrants = [contender for _, contender in fastest.values()]
+        trials.setdefault(contender.name, []).append((warm_up(contender, effort), contender))
+    teams = []
+    for tried in trials.values():
+        tried.sort(key=itemgetter(0))
+        teams.append([contender for seconds, contender in tried[:2] if seconds < WELL_BEHIND * tried[0][0]])
     for _ in range(effort.rounds):
-        for contender in entrants:
-            if sum(contender.samples) * contender.repeats < effort.patience:
-                settle()
-                # Wakes its threads, and brings back to the cache what the others pushed out.
-                if contender.repeats > 1:
-                    contender.timer(math.ceil(contender.repeats / 4))
-                contender.samples.append(contender.timer(contender.repeats) / contender.repeats)
-    return entrants
+        for team in teams:
+            settle()
+            for contender in team:
+                sample(contender, effort)
+    return [min(team, key=lambda contender: statistics.median(contender.samples)) for team in teams]

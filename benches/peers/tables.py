@@ -1,0 +1,192 @@
+"""Markdown tables of measurements, and the targets that they are held to."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from statistics import geometric_mean
+
+from criterion import Estimate
+from records import Measurement, Race, duration
+
+LEAST_RATIO = {
+    "memory": 2,
+    "arithmetic": 1,
+    "odd": 1,
+    "classifier": 2,
+    "embeddings": 2,
+    "ridge": 3,
+    "2,000 epochs of Iris": 4,
+    "5 epochs of SGD, batch 1": 5,
+    "probabilities": 2,
+    "reading CSV": 2,
+}
+LEAST_MEAN = {"memory": 3, "classifier": 10}
+FINISHED, LEAST_OF_PEAK = 0.9, 0.85
+PYTHON = "Monolayer from Python"
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
+
+
+def spread(entry: Measurement | Estimate) -> str:
+    """The median, and half the range of the samples as a share of it."""
+    if isinstance(entry, Measurement) and entry.samples == 1:
+        return f"{duration(entry.median_seconds)} (once)"
+    half_range = (entry.most_seconds - entry.least_seconds) / 2 / entry.median_seconds
+    return f"{duration(entry.median_seconds)} ± {half_range:.0%}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 1.995 else 1 if ratio < 19.95 else 0}f}×"
+
+
+def verdict(race: Race) -> str:
+    group = race.ours.group
+    least = {**LEAST_RATIO, "cache": 2 if race.ours.outputs == 1 else 3}.get(group, 1)
+    target, is_met = f"{least}×", race.ratio >= least
+    if group == "arithmetic":
+        target, is_met = f"{target} and {LEAST_OF_PEAK:.0%}", is_met and race.share >= LEAST_OF_PEAK
+    elif group == "memory" and not is_met and race.share >= FINISHED:
+        target, is_met = f"{FINISHED:.0%} of the ceiling", True
+    return f"{target}: {'met' if is_met else '**missed**'}"
+
+
+def means(races: list[Race]) -> str:
+    lines = []
+    for (group, dtype), members in groupby(races, lambda race: (race.ours.group, race.ours.dtype)):
+        if group in LEAST_MEAN:
+            mean, least = geometric_mean(race.ratio for race in members), LEAST_MEAN[group]
+            outcome = "met" if mean >= least else "**missed**"
+            lines.append(
+                f"Geometric mean of the {group} group in {dtype}: {times(mean)} ({least}×: {outcome})."
+            )
+    return "\n".join(["\n", *lines]) if lines else ""
+
+
+def against_peer(race: Race) -> list[str]:
+    peer = race.best("peer")
+    return [spread(race.ours), f"{spread(peer)}, {peer.contender}", f"**{times(race.ratio)}**"]
+
+
+def of_ceiling(race: Race) -> str:
+    return f"{race.share:.0%} of {race.ceiling.contender}"
+
+
+def passes(races: list[Race]) -> str:
+    heading = ["group", "shape", "type", "Monolayer", "fastest peer", "ratio", "ceiling", "target"]
+    rows = (
+        [r.ours.group, r.ours.shape, r.ours.dtype, *against_peer(r), of_ceiling(r), verdict(r)] for r in races
+    )
+    return table(heading, rows) + means(races)
+
+
+def sweep(races: list[Race]) -> str:
+    ordered = sorted(races, key=lambda race: race.ratio)
+    losses = sum(race.ratio < 1 for race in races)
+    behind = [race.ours.median_seconds / race.seconds("simd") for race in races]
+    summary = (
+        f"Over {len(races)} shapes the geometric mean is {times(geometric_mean(r.ratio for r in races))}, "
+        f"and a peer is faster on {losses}. `auto` is more than 10% behind one thread of `simd` on "
+        f"{sum(ratio > 1.1 for ratio in behind)}; at worst it takes {times(max(behind))} as long. "
+        "The lowest ratios:"
+    )
+    rows = (
+        [
+            r.ours.shape,
+            f"{r.ours.dtype} {r.ours.model} {r.ours.note}".strip(),
+            *against_peer(r),
+            of_ceiling(r),
+        ]
+        for r in ordered[: max(losses, 6)]
+    )
+    return f"{summary}\n\n{table(['shape', 'kind', 'Monolayer', 'fastest peer', 'ratio', 'ceiling'], rows)}"
+
+
+def batches(races: list[Race]) -> str:
+    rows = (
+        [name, *(f"{duration(race.ours.median_seconds)}, **{times(race.ratio)}**" for race in members)]
+        for name, members in groupby(races, lambda race: f"{race.ours.shape}, {race.ours.dtype}")
+    )
+    return table(["shape", *dict.fromkeys(race.ours.note for race in races)], rows)
+
+
+def scaling(races: list[Race]) -> str:
+    def row(race: Race) -> list[str]:
+        one, *more = (entry for entry in race.entries if entry.role == "ours")
+        speeds = (times(one.median_seconds / entry.median_seconds) for entry in more)
+        return [one.shape, spread(one), *speeds, of_ceiling(race)]
+
+    counts = [entry.contender for entry in races[0].entries if entry.role == "ours"]
+    return table(["shape, f32", *counts, "ceiling, at best"], map(row, races))
+
+
+def whole_jobs(races: list[Race]) -> str:
+    def row(race: Race) -> list[str]:
+        ours, best, wrapped = race.ours, race.best("peer"), race.named(PYTHON)
+        others = [entry for entry in race.entries if entry.role == "peer" and entry != best]
+        return [
+            f"{ours.note or ours.group}: {ours.shape}, {ours.dtype}",
+            ", ".join(filter(None, [spread(ours), ours.detail])),
+            duration(wrapped.median_seconds) if wrapped else "",
+            ", ".join(filter(None, [spread(best), best.contender, best.detail])),
+            f"**{times(race.ratio)}**",
+            "; ".join(f"{entry.contender} {duration(entry.median_seconds)}" for entry in others),
+            verdict(race),
+        ]
+
+    heading = ["work", "Monolayer", "from Python", "fastest peer", "ratio", "other peers", "target"]
+    return table(heading, map(row, races)) + means(races)
+
+
+def by_group(estimates: list[Estimate], kind: str) -> dict[str, dict[str, Estimate]]:
+    groups: dict[str, dict[str, Estimate]] = {}
+    for estimate in estimates:
+        if estimate.group.startswith(f"{kind}/"):
+            name = estimate.group.removeprefix(f"{kind}/")
+            groups.setdefault(name, {})[estimate.contender] = estimate
+    return groups
+
+
+def backends(estimates: list[Estimate]) -> str:
+    names = [name for name in next(iter(by_group(estimates, "pass").values())) if "example" not in name]
+    rows = (
+        [f"`{kind}/{group}`", *(spread(found[name]) if name in found else "" for name in names)]
+        for kind in ("pass", "train", "fit")
+        for group, found in by_group(estimates, kind).items()
+    )
+    return table(["benchmark", *names], rows)
+
+
+def shape_of(group: str) -> str:
+    return " × ".join(f"{int(size):,}" for size in group.split(",")[0].split("x"))
+
+
+def ladder(estimates: list[Estimate]) -> str:
+    """Each rung's time, and its gain over the rung above."""
+    groups = by_group(estimates, "ladder")
+    names = [name for name in next(iter(groups.values())) if name != "any order"]
+
+    def cell(found: dict[str, Estimate], name: str) -> str:
+        if name not in found:
+            return ""
+        above = [found[other] for other in names[: names.index(name)] if other in found]
+        if not above or "ceiling" in name:
+            return spread(found[name])
+        return f"{spread(found[name])}, **{times(above[-1].median_seconds / found[name].median_seconds)}**"
+
+    rows = ([name, *(cell(found, name) for found in groups.values())] for name in names)
+    return table(["rung", *map(shape_of, groups)], rows)
+
+
+def price_of_order(estimates: list[Estimate]) -> str:
+    def row(group: str, found: dict[str, Estimate]) -> list[str]:
+        ordered, free = found["lanes across rows"], found["any order"]
+        return [
+            shape_of(group),
+            spread(ordered),
+            spread(free),
+            times(ordered.median_seconds / free.median_seconds),
+        ]
+
+    rows = (row(*pair) for pair in by_group(estimates, "ladder").items())
+    return table(["shape", "`simd`", "any order", "time of `simd` over that"], rows)
