@@ -14,13 +14,14 @@ from typing import Any
 
 import numpy as np
 
+import monolayer
 import native
 import solvers
 from machine import ROOT, Run
 from problems import Problem, Shape, correlated, from_csv
 from records import Workload
 from solvers import Setting
-from timing import Contender
+from timing import Contender, FellShortError
 
 SETTINGS = Path(__file__).with_name("solvers.json")
 TOLERANCE = {"f32": 1e-4, "f64": 1e-6}
@@ -68,9 +69,9 @@ def contenders(
 ) -> Iterator[Contender]:
     def check(name: str, fitted: Any) -> None:
         gap = np.max(np.abs(objectives(problem, penalties, fitted) / known["least"] - 1))
-        # Rounding on another machine may stop a peer a step earlier than it stopped in the search.
-        if not gap <= TOLERANCE[problem.dtype] * (3 if name in solvers.LIBRARIES else 1):
-            raise AssertionError(f"{name} ends {gap:.1e} from the optimum; for a peer, run the search again")
+        if not gap <= TOLERANCE[problem.dtype]:
+            failure = FellShortError if name in solvers.LIBRARIES else AssertionError
+            raise failure(f"{name} ends {gap:.1e} from the optimum")
 
     def check_ours() -> None:
         check("Monolayer", out[:, :-2])
@@ -78,21 +79,26 @@ def contenders(
         if not out[:, -1].all():
             raise AssertionError("Monolayer did not converge")
 
+    def tries(library: str, solver: str, tol: float, alone: bool) -> Iterator[Contender]:
+        """Other rounding can stop a solver sooner than it stopped in the search. Then `tol` tightens."""
+        for tighter in (tol, tol / 3, tol / 10, tol / 100):
+            fit = solvers.LIBRARIES[library](problem, penalties, Setting(solver, tighter))
+            detail = f"{solver}, tol {tighter:.0e}{', one thread' * alone}"
+            contender = Contender.of(library, "peer", solvers.alone(fit) if alone else fit, check, detail)
+            yield contender
+            if not contender.fell_short:
+                return
+        raise AssertionError(f"{library}'s {solver} no longer reaches the optimum; run the search again")
+
     timer, out = native.fit(run, problem, penalties)
     ours = Contender("Monolayer", "ours", timer, check=check_ours)
     yield ours
-    import monolayer
-
     wrapped = solvers.estimator_fit(monolayer, problem, penalties, n_threads=run.threads)
     yield Contender.of("Monolayer from Python", "other", wrapped, check)
     for peer in known["peers"]:
-        fit = solvers.LIBRARIES[peer["library"]](problem, penalties, Setting(peer["solver"], peer["tol"]))
-        detail = "{solver}, tol {tol:g}".format(**peer)
-        yield Contender.of(peer["library"], "peer", fit, check, detail)
-        if peer["seconds"] < SMALL and peer["library"] != "linfa" and run.threads > 1:
-            yield Contender.of(
-                peer["library"], "peer", solvers.limited(fit, 1), check, f"{detail}, one thread"
-            )
+        also_alone = peer["seconds"] < SMALL and peer["library"] != "linfa" and run.threads > 1
+        for alone in [False, True][: 1 + also_alone]:
+            yield from tries(peer["library"], peer["solver"], peer["tol"], alone)
 
 
 def chosen(run: Run, only: str) -> Iterator[tuple[str, Case, Problem, list[float]]]:

@@ -82,11 +82,12 @@ def linfa(problem: Problem, penalties: list[float], setting: Setting) -> Fit:
     return lambda: [fit(l2) for l2 in penalties]
 
 
-def limited(fit: Fit, threads: int) -> Fit:
+def alone(fit: Fit) -> Fit:
+    """`fit` on one thread."""
     pools = ThreadpoolController()
 
     def run() -> list[np.ndarray]:
-        with pools.limit(limits=threads):
+        with pools.limit(limits=1):
             return fit()
 
     return run

@@ -16,6 +16,10 @@ Role = Literal["ours", "peer", "ceiling", "other"]
 WELL_BEHIND = 1.2
 
 
+class FellShortError(Exception):
+    """A solver stopped before the optimum, which puts it out of the race."""
+
+
 @dataclass
 class Contender:
     name: str
@@ -28,6 +32,7 @@ class Contender:
     """What a run's time is multiplied by when it is recorded."""
     samples: list[float] = field(default_factory=list)
     repeats: int = 1
+    fell_short: bool = False
 
     @staticmethod
     def of(
@@ -96,7 +101,12 @@ def race(contenders: Iterable[Contender], effort: Effort) -> list[Contender]:
     for contender in contenders:
         if contender.name not in trials:
             settle()
-        trials.setdefault(contender.name, []).append((warm_up(contender, effort), contender))
+        try:
+            seconds = warm_up(contender, effort)
+        except FellShortError:
+            contender.fell_short = True
+        else:
+            trials.setdefault(contender.name, []).append((seconds, contender))
     teams = []
     for tried in trials.values():
         tried.sort(key=itemgetter(0))
