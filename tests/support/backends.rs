@@ -77,7 +77,7 @@ pub fn contenders() -> &'static [Contender] {
 }
 
 /// Writes past the test harness's capture, so that a skip is seen.
-fn skipped(name: &str, reason: &dyn std::fmt::Display) {
+pub fn skipped(name: &str, reason: &dyn std::fmt::Display) {
     use std::io::Write;
     let _ = writeln!(std::io::stderr(), "skipped: {name}: {reason}");
 }

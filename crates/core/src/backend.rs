@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::hardware::{prefetch, prefetch_all};
+use crate::data::ROWS_AHEAD;
 use crate::tree::Partial;
 use crate::{Data, Float, Rows, Step, gram, vectorized};
 
@@ -72,21 +72,23 @@ pub trait Backend<T: Float> {
         order: &[u32],
         batch_size: usize,
         step: &Step<T>,
-    ) -> Result<(), BackendError> {
-        /// Shuffled rows defeat the hardware's prefetcher, and small batches the kernel's.
-        const ROWS_AHEAD: usize = 8;
+    ) -> Result<(), BackendError>;
+}
 
-        let mut sums = Sums::default();
-        for (index, batch) in order.chunks(batch_size).enumerate() {
-            let data = self.data();
-            let coming = order.iter().skip(index * batch_size + batch_size.max(ROWS_AHEAD));
-            for &row in coming.take(batch_size.min(ROWS_AHEAD)) {
-                prefetch_all(data.features.stored(row as usize));
-                prefetch(data.target(row as usize).as_ptr());
-            }
-            self.pass(parameters, Rows::Picked(batch), Want::Gradient, &mut sums)?;
-            vectorized!(step.apply(parameters, &sums.gradient, batch.len()));
-        }
-        Ok(())
+/// [`Backend::descend`], as a pass and an update for each batch.
+pub fn descend_by_passes<T: Float>(
+    backend: &mut (impl Backend<T> + ?Sized),
+    parameters: &mut [T],
+    order: &[u32],
+    batch_size: usize,
+    step: &Step<T>,
+) -> Result<(), BackendError> {
+    let mut sums = Sums::default();
+    for (index, batch) in order.chunks(batch_size).enumerate() {
+        let coming = order.iter().skip(index * batch_size + batch_size.max(ROWS_AHEAD));
+        coming.take(batch_size.min(ROWS_AHEAD)).for_each(|&row| backend.data().prefetch(row as usize));
+        backend.pass(parameters, Rows::Picked(batch), Want::Gradient, &mut sums)?;
+        vectorized!(step.apply(parameters, &sums.gradient, batch.len()));
     }
+    Ok(())
 }

@@ -3,12 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::hardware::prefetch_all;
+use crate::hardware::{prefetch, prefetch_all};
 use crate::order::{self, BLOCK};
-use crate::{Float, Loss, vectorized};
+use crate::{Float, Loss, Scratch, vectorized};
 
 /// Values that may be read past the end of a [`Tile`], so kernels can load whole vectors.
 pub const SLACK: usize = 16;
+
+/// Picked rows defeat the hardware's prefetcher, so each is asked for this many rows early.
+pub(crate) const ROWS_AHEAD: usize = 6;
 
 /// The rows of a request, in the order that they are summed.
 #[derive(Clone, Copy, Debug)]
@@ -108,6 +111,17 @@ impl<'a, T: Float> Features<'a, T> {
         }
     }
 
+    /// One shifted row: in place, or in `scratch` if there is a shift.
+    #[inline(always)]
+    pub fn row<'t>(&'t self, row: usize, scratch: &'t mut Scratch<T>) -> &'t [T] {
+        if self.shift.is_none() {
+            return self.stored(row);
+        }
+        let [copy] = scratch.parts([self.width]);
+        self.shift_row(self.stored(row), 0, copy);
+        copy
+    }
+
     /// The length of the buffer that [`Self::tile`] needs.
     #[inline(always)]
     pub const fn tile_room(rows: usize, columns: usize) -> usize {
@@ -117,9 +131,6 @@ impl<'a, T: Float> Features<'a, T> {
     /// Some columns of one or more shifted rows: in place where that can be, else copied to `room`.
     #[inline(always)]
     pub fn tile<'t>(&'t self, rows: Rows, columns: Range<usize>, room: &'t mut [T]) -> Tile<'t, T> {
-        /// Far enough ahead to cover the wait for memory.
-        const ROWS_AHEAD: usize = 4;
-
         let count = rows.count();
         let in_sequence = matches!(rows, Rows::Span(..)) || count == 1;
         let values = &self.values[rows.at(0) * self.width + columns.start..];
@@ -177,6 +188,16 @@ impl<T: Float> Data<'_, T> {
     #[inline(always)]
     pub fn weight(&self, row: usize) -> T {
         self.weights.as_ref().map_or(T::ONE, |weights| weights[row])
+    }
+
+    /// Asks for all of a row that a step will read.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, row: usize) {
+        prefetch_all(self.features.stored(row));
+        prefetch(self.target(row).as_ptr());
+        if let Some(weights) = &self.weights {
+            prefetch(&weights[row]);
+        }
     }
 
     /// Replaces a block's row-major `scores` by residuals, sums those into `bias_sums`, and returns

@@ -8,17 +8,34 @@ pub const CACHE_LINE: usize = 64;
 
 /// Compiles an expression once per instruction set and runs the one that `level` names, by default
 /// the best here. Without this, `fma` is a library call on x86. What it calls must be inlined.
+///
+/// An x86 processor without AVX2 gets the portable code: emulating `fma` is all its cost anyway.
 #[macro_export]
 macro_rules! vectorized {
-    ($body:expr) => {
-        $crate::vectorized!($crate::Level::new(), $body)
+    (@on $token:expr, $simd:pat => $body:expr) => {{
+        let $simd = $token;
+        $crate::hardware::Simd::vectorize($token, #[inline(always)] || $body)
+    }};
+    ($level:expr, $simd:pat => $body:expr) => {
+        match $level {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            $crate::Level::Avx512(token) => $crate::vectorized!(@on token, $simd => $body),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            $crate::Level::Avx2(token) => $crate::vectorized!(@on token, $simd => $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::Level::Neon(token) => $crate::vectorized!(@on token, $simd => $body),
+            _ => $crate::vectorized!(@on $crate::hardware::Fallback::new(), $simd => $body),
+        }
     };
     ($level:expr, $body:expr) => {
-        $crate::hardware::dispatch!($level, _ => $body)
+        $crate::vectorized!($level, _ => $body)
+    };
+    ($body:expr) => {
+        $crate::vectorized!($crate::Level::new(), _ => $body)
     };
 }
 #[doc(hidden)]
-pub use fearless_simd::dispatch;
+pub use fearless_simd::{Fallback, Simd};
 
 /// The instruction sets that this processor can run, by name, best first.
 pub fn instruction_sets() -> Vec<(&'static str, Level)> {
@@ -28,8 +45,6 @@ pub fn instruction_sets() -> Vec<(&'static str, Level)> {
         let best = Level::new();
         sets.extend(best.as_avx512().map(|set| ("avx512", Level::Avx512(set))));
         sets.extend(best.as_avx2().map(|set| ("avx2", Level::Avx2(set))));
-        sets.extend(best.as_sse4_2().map(|set| ("sse4.2", Level::Sse4_2(set))));
-        sets.extend(best.as_sse2().map(|set| ("sse2", Level::Sse2(set))));
     }
     #[cfg(target_arch = "aarch64")]
     sets.extend(Level::new().as_neon().map(|set| ("neon", Level::Neon(set))));

@@ -23,7 +23,7 @@ mod serial;
 mod step;
 pub mod tree;
 
-pub use backend::{Backend, BackendError, Sums, Want};
+pub use backend::{Backend, BackendError, Sums, Want, descend_by_passes};
 pub use data::{Data, Features, Rows, SLACK, Tile};
 pub use fearless_simd::Level;
 pub use float::{Float, Lanes};

@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::data::ROWS_AHEAD;
 use crate::tree::{InOrder, Tree};
-use crate::{Backend, BackendError, Data, Float, Kernel, Kernels, Rows, Scratch, Sums, Want, gram};
+use crate::{
+    Backend, BackendError, Data, Features, Float, Kernel, Kernels, Loss, Rows, Scratch, Step, Sums, Want,
+};
+use crate::{descend_by_passes, gram, vectorized};
 
 /// The back end that a [`Kernel`] makes on its own.
 pub struct Serial<'a, T> {
@@ -48,5 +52,38 @@ impl<T: Float> Backend<T> for Serial<'_, T> {
 
     fn gram(&mut self, request: &gram::Request<T>, rows: Rows) -> Result<Vec<T>, BackendError> {
         Ok(gram::compute(&*self.kernel, &self.data, request, rows, &InOrder))
+    }
+
+    fn descend(
+        &mut self,
+        parameters: &mut [T],
+        order: &[u32],
+        batch_size: usize,
+        step: &Step<T>,
+    ) -> Result<(), BackendError> {
+        if batch_size > 1 {
+            return descend_by_passes(self, parameters, order, batch_size, step);
+        }
+        // A step on one row has a few dozen nanoseconds, so it skips the sums of a block.
+        let (data, mut z) = (&self.data, vec![T::ZERO; self.data.outputs]);
+        let mut shifted = Scratch::default();
+        vectorized!(for (position, &row) in order.iter().enumerate() {
+            if let Some(&coming) = order.get(position + ROWS_AHEAD) {
+                data.prefetch(coming as usize);
+            }
+            let x = data.features.row(row as usize, &mut shifted);
+            let alone = Features { values: x, width: x.len(), shift: None };
+            self.kernel.predict(
+                &alone,
+                Loss::Linear,
+                parameters,
+                Rows::Span(0, 1),
+                &mut self.scratch,
+                &mut z,
+            );
+            data.loss.residuals(&mut z[..], data.target(row as usize), data.weight(row as usize));
+            step.apply_row(parameters, x, &z);
+        });
+        Ok(())
     }
 }

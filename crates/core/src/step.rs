@@ -34,26 +34,41 @@ impl<T: Float> Step<T> {
     #[inline(always)]
     pub fn apply(&self, parameters: &mut [T], gradient: &[T], rows: usize) {
         let width = self.scale.len();
+        let (weight_sums, bias_sums) = gradient.split_at(gradient.len() - gradient.len() / (width + 1));
         let rate = self.factor(rows);
-        let (mut parameters, mut gradient) = (parameters, gradient);
-        // What is left after an output's weights always holds at least its bias.
-        let mut outputs = 0;
-        while parameters.len() > outputs {
-            let (weights, sums);
-            (weights, parameters) = parameters.split_at_mut(width);
-            (sums, gradient) = gradient.split_at(width);
-            for ((weight, &sum), &scale) in weights.iter_mut().zip(sums).zip(&self.scale) {
-                *weight = (sum * scale).fma(rate * scale, *weight * self.keep);
+        self.update(parameters, bias_sums, rate, |output| (T::ONE, &weight_sums[output * width..]));
+    }
+
+    /// The same for a batch of one row, whose gradient is never written down: it is `residual × x`.
+    #[inline(always)]
+    pub fn apply_row(&self, parameters: &mut [T], x: &[T], residuals: &[T]) {
+        self.update(parameters, residuals, self.factor(1), |output| (residuals[output], x));
+    }
+
+    /// `line` gives the gradient of an output's weights, as a factor times some terms.
+    #[inline(always)]
+    fn update<'a>(
+        &self,
+        parameters: &mut [T],
+        bias_sums: &[T],
+        rate: T,
+        line: impl Fn(usize) -> (T, &'a [T]),
+    ) {
+        let width = self.scale.len();
+        let (weights, biases) = parameters.split_at_mut(bias_sums.len() * width);
+        for (output, (bias, &bias_sum)) in biases.iter_mut().zip(bias_sums).enumerate() {
+            let (weights, (factor, terms)) = (&mut weights[output * width..][..width], line(output));
+            for ((weight, &term), &scale) in weights.iter_mut().zip(terms).zip(&self.scale) {
+                *weight = (factor * term * scale).fma(rate * scale, *weight * self.keep);
             }
             if self.threshold > T::ZERO {
                 for (weight, &scale) in weights.iter_mut().zip(&self.scale) {
                     *weight = shrink(*weight, self.threshold * scale);
                 }
             }
-            outputs += 1;
-        }
-        if self.bias {
-            crate::order::add_scaled(parameters, rate, gradient);
+            if self.bias {
+                *bias = rate.fma(bias_sum, *bias);
+            }
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use monolayer_core::math::{exp, log};
 
+use crate::coordinates::Coordinates;
 use crate::error::require;
-use crate::objective::{Coordinates, Monitor, Objective};
+use crate::objective::{Monitor, Objective};
 use crate::problem::Penalty;
 use crate::shard::Local;
 use crate::{CrossValidation, Dataset, Error, Loss, Result, Stop, Target, solver, split};
@@ -112,14 +113,8 @@ fn default_strengths(objective: &mut Objective) -> Result<Vec<f64>> {
         let steepest = slopes.fold(0.0, f64::max) / unit.l1;
         (steepest * 0.5, steepest * 1e-4)
     } else {
-        let mut variances: Vec<f64> = coordinates
-            .penalised
-            .iter()
-            .filter(|&&seen| seen > 0.0)
-            .map(|seen| 1.0 / (seen * seen))
-            .collect();
-        variances.sort_by(f64::total_cmp);
-        let typical = variances.get(variances.len() / 2).unwrap_or(&1.0) / unit.l2;
+        let seen = coordinates.typically_penalised();
+        let typical = 1.0 / (seen * seen * unit.l2);
         let bend = if problem.view.loss == Loss::Linear { 10.0 } else { 1.0 };
         (bend * typical, 0.03 * typical / problem.census.rows as f64)
     };

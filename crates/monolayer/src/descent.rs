@@ -4,7 +4,8 @@ use monolayer_core::gram::line_start;
 use monolayer_core::math::{exp, log};
 use monolayer_core::{Rows, Step, shrink};
 
-use crate::objective::{Coordinates, Monitor, Objective};
+use crate::coordinates::Coordinates;
+use crate::objective::{Monitor, Objective};
 use crate::random::{Purpose, Random};
 use crate::shard::Local;
 use crate::solver::{Cost, Solution};
@@ -65,7 +66,7 @@ fn stable_rate(objective: &mut Objective) -> Result<f64> {
     let Coordinates { problem, mean_square, .. } = objective.coordinates;
     let trace: f64 = mean_square.iter().sum();
     let mut largest = trace;
-    let cost = Cost::of(problem);
+    let cost = Cost::of(problem, 0);
     if cost.gram_is_affordable() && problem.settings.batch_size != Some(1) {
         // The Frobenius norm bounds the largest eigenvalue too, and is far closer to it.
         let triangle = objective.gram(None, cost.every)?;

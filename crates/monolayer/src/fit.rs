@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use monolayer_core::hardware::StandardFloats;
 
 use crate::backends::Outlook;
-use crate::objective::{Coordinates, Monitor, Objective};
+use crate::coordinates::Coordinates;
+use crate::objective::{Monitor, Objective};
 use crate::problem::{Penalty, Problem};
 use crate::settings::{at_least_zero, expect};
 use crate::solver::{self, Solution};

@@ -24,6 +24,7 @@
 //! rows that live on other machines, see [`source`].
 
 mod backends;
+mod coordinates;
 mod cross_validation;
 mod dataset;
 mod descent;

@@ -13,7 +13,10 @@ mod threads;
 use std::sync::Arc;
 
 use monolayer_core::order::BLOCK;
-use monolayer_core::{Backend, BackendError, Data, Float, Kernel, Kernels, Rows, Serial, Sums, Want, gram};
+use monolayer_core::{
+    Backend, BackendError, Data, Float, Kernel, Kernels, Rows, Serial, Step, Sums, Want, descend_by_passes,
+    gram,
+};
 
 use crate::climb::Climb;
 pub use crate::threads::Threads;
@@ -40,6 +43,12 @@ impl<'a, T: Float> Parallel<'a, T> {
             split: split::Room::default(),
         }
     }
+
+    /// How many threads a pass over so many rows repays.
+    #[inline]
+    fn useful(&self, rows: usize) -> usize {
+        self.threads.useful(rows * row_nanoseconds::<T>(self.data().features.width, self.data().outputs))
+    }
 }
 
 /// Roughly how long the tuned kernel takes over a row: reading it, two products, and the loss.
@@ -61,8 +70,7 @@ impl<T: Float> Backend<T> for Parallel<'_, T> {
         sums: &mut Sums<T>,
     ) -> Result<(), BackendError> {
         let data = self.serials[0].data();
-        let useful =
-            self.threads.useful(rows.count() * row_nanoseconds::<T>(data.features.width, data.outputs));
+        let useful = self.useful(rows.count());
         if useful == 1 {
             self.serials[0].sum(parameters, rows, want, sums);
         } else if split::pays(rows, data.features.width, useful) {
@@ -84,5 +92,18 @@ impl<T: Float> Backend<T> for Parallel<'_, T> {
 
     fn gram(&mut self, request: &gram::Request<T>, rows: Rows) -> Result<Vec<T>, BackendError> {
         Ok(gram::compute(&*self.kernel, self.data(), request, rows, &self.threads))
+    }
+
+    fn descend(
+        &mut self,
+        parameters: &mut [T],
+        order: &[u32],
+        batch_size: usize,
+        step: &Step<T>,
+    ) -> Result<(), BackendError> {
+        if batch_size == 1 || self.useful(batch_size) == 1 {
+            return self.serials[0].descend(parameters, order, batch_size, step);
+        }
+        descend_by_passes(self, parameters, order, batch_size, step)
     }
 }

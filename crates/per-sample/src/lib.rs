@@ -26,17 +26,14 @@ impl<T: Float> Kernel<T> for PerSample {
         sums: &mut Sums<T>,
     ) {
         let (width, outputs) = (data.features.width, data.outputs);
-        let [room, z, bias_strands] =
-            scratch.parts([Features::<T>::tile_room(1, width), outputs, outputs * STRANDS]);
-        let (bias_strands, _) = bias_strands.as_chunks_mut::<STRANDS>();
+        let (z, mut bias_strands) = (&mut vec![T::ZERO; outputs][..], vec![[T::ZERO; STRANDS]; outputs]);
         let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * width);
         let mut loss_strands = [0.0; STRANDS];
         weight_sums.fill(T::ZERO);
-        bias_strands.fill([T::ZERO; STRANDS]);
 
         vectorized!(self.0, {
             for (position, row) in rows.iter().enumerate() {
-                let x = shifted(&data.features, row, room);
+                let x = data.features.row(row, scratch);
                 scores(x, parameters, z);
                 let loss = data.loss.residuals(z, data.target(row), data.weight(row));
                 loss_strands[position % STRANDS] += loss.widen();
@@ -65,12 +62,11 @@ impl<T: Float> Kernel<T> for PerSample {
         scratch: &mut Scratch<T>,
         out: &mut [T],
     ) -> bool {
-        let [room] = scratch.parts([Features::<T>::tile_room(1, features.width)]);
         let outputs = out.len() / rows.count();
         let mut finite = true;
         vectorized!(self.0, {
             for (row, z) in rows.iter().zip(out.chunks_mut(outputs)) {
-                scores(shifted(features, row, room), parameters, z);
+                scores(features.row(row, scratch), parameters, z);
                 finite &= T::all_finite(z);
                 loss.predict(z);
             }
@@ -95,11 +91,6 @@ impl<T: Float> Kernel<T> for PerSample {
             }
         });
     }
-}
-
-#[inline(always)]
-fn shifted<'a, T: Float>(features: &'a Features<T>, row: usize, room: &'a mut [T]) -> &'a [T] {
-    &features.tile(Rows::Span(row, row + 1), 0..features.width, room).values[..features.width]
 }
 
 /// `z = W x + b`.

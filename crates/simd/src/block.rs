@@ -29,7 +29,10 @@ fn line_stride(rows: usize) -> usize {
 #[inline(always)]
 fn after<T: Float>(features: &Features<T>, tile: Rows, sweeps: usize) -> Ahead {
     match tile {
-        Rows::Span(_, end) => Ahead::new(features.values.as_ptr().wrapping_add(end * features.width), sweeps),
+        Rows::Span(..) if tune(5, 0) == 1 => Ahead::idle(features.values.as_ptr()),
+        Rows::Span(_, end) => {
+            Ahead::new(features.values.as_ptr().wrapping_add(end * features.width + tune(4, 0)), sweeps)
+        }
         Rows::Picked(rows) => Ahead::idle(rows.as_ptr()),
     }
 }
@@ -56,7 +59,6 @@ pub(crate) fn sums<T: Float, S: Simd>(
     let (weights, biases) = parameters.split_at(outputs * features);
     let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * features);
     let mut scorer = Scorer { weights, features, outputs, room };
-    // Each row's weight waits where its loss will go.
     gather(&data.targets, data.target_width, rows, targets, stride);
     match &data.weights {
         Some(weights) => gather(weights, 1, rows, losses, stride),
@@ -69,17 +71,13 @@ pub(crate) fn sums<T: Float, S: Simd>(
         let x = data.features.tile(tile, 0..features, copy);
         scorer.scores(simd, x, tile.count(), &mut lines[first..], stride, &mut ahead);
         let (lines, targets, losses) = (&mut lines[first..], &mut targets[first..], &mut losses[first..]);
-        if let ([bias], true) = (biases, const { 2 * lanes::<T, S>() <= MOST_LANES }) {
-            one_residual::<T, S, 2>(simd, data.loss, *bias, tile.count(), lines, targets, losses);
+        let lines = Lines { scores: lines, targets, losses, stride, rows: tile.count() };
+        // Two registers at a time hide the long latency of `exp` and `log`, where a tile has room for them.
+        let lines = if const { 2 * lanes::<T, S>() <= MOST_LANES } {
+            lines.residuals::<S, 2>(simd, data, biases)
         } else {
-            for row in (0..tile.count()).step_by(lanes::<T, S>()) {
-                let mut scores = biased(simd, &mut lines[row..], stride, biases);
-                let targets = Column { simd, values: &mut targets[row..], stride, count: data.target_width };
-                data.loss
-                    .residuals(&mut scores, &targets, Vector::load(simd, &losses[row..]))
-                    .store(&mut losses[row..]);
-            }
-        }
+            lines.residuals::<S, 1>(simd, data, biases)
+        };
         if want != Want::Loss {
             let left = Strided { values: lines, row_stride: stride, column_stride: 1 };
             let product = Product { left, right: x, rows: outputs, columns: features, depth: tile.count() };
@@ -123,7 +121,7 @@ pub(crate) fn predict<T: Float, S: Simd>(
             finite &= T::all_finite(&lines[output * stride..][..tile.count()]);
         }
         for row in (0..tile.count()).step_by(lanes::<T, S>()) {
-            loss.predict(&mut biased(simd, &mut lines[row..], stride, biases));
+            loss.predict(&mut biased::<T, S, 1>(simd, &mut lines[row..], stride, biases));
         }
         if outputs == 1 {
             out.copy_from_slice(&lines[..out.len()]);
@@ -153,12 +151,12 @@ fn gather<T: Float>(matrix: &[T], width: usize, rows: Rows, lines: &mut [T], str
 
 /// The first vector of each line, with its bias added.
 #[inline(always)]
-fn biased<'a, T: Float, S: Simd>(
+fn biased<'a, T: Float, S: Simd, const N: usize>(
     simd: S,
     values: &'a mut [T],
     stride: usize,
     biases: &[T],
-) -> Column<'a, T, S> {
+) -> Column<'a, T, S, N> {
     let mut scores = Column { simd, values, stride, count: biases.len() };
     for (output, &bias) in biases.iter().enumerate() {
         scores.set(output, scores.at(output) + Vector::splat(simd, bias));
@@ -166,22 +164,46 @@ fn biased<'a, T: Float, S: Simd>(
     scores
 }
 
-/// The residuals of a model with one output, which has no other outputs to overlap them with.
-#[inline(always)]
-fn one_residual<T: Float, S: Simd, const N: usize>(
-    simd: S,
-    loss: Loss,
-    bias: T,
+/// A tile's numbers between the two products, each kind a line of rows.
+struct Lines<'a, T> {
+    scores: &'a mut [T],
+    targets: &'a mut [T],
+    /// The row weights, until the losses replace them.
+    losses: &'a mut [T],
+    stride: usize,
     rows: usize,
-    scores: &mut [T],
-    targets: &[T],
-    losses: &mut [T],
-) {
-    for row in (0..rows).step_by(Vector::<T, S, N>::ROWS) {
-        let mut score = Vector::<T, S, N>::load(simd, &scores[row..]) + Vector::splat(simd, bias);
-        let (target, weight) =
-            (Vector::load(simd, &targets[row..]), Vector::<T, S, N>::load(simd, &losses[row..]));
-        loss.residuals(&mut score, &target, weight).store(&mut losses[row..]);
-        score.store(&mut scores[row..]);
+}
+
+impl<'a, T: Float> Lines<'a, T> {
+    /// Replaces the scores by residuals, and returns them.
+    #[inline(never)]
+    fn residuals<S: Simd, const N: usize>(self, simd: S, data: &Data<T>, biases: &[T]) -> &'a [T] {
+        let Self { scores, targets, losses, stride, rows } = self;
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                for row in (0..rows).step_by(Vector::<T, S, N>::ROWS) {
+                    let weight = Vector::<T, S, N>::load(simd, &losses[row..]);
+                    let loss = if let &[bias] = biases {
+                        let mut score =
+                            Vector::<T, S, N>::load(simd, &scores[row..]) + Vector::splat(simd, bias);
+                        let loss =
+                            data.loss.residuals(&mut score, &Vector::load(simd, &targets[row..]), weight);
+                        score.store(&mut scores[row..]);
+                        loss
+                    } else {
+                        let targets =
+                            Column { simd, values: &mut targets[row..], stride, count: data.target_width };
+                        data.loss.residuals(
+                            &mut biased::<T, S, N>(simd, &mut scores[row..], stride, biases),
+                            &targets,
+                            weight,
+                        )
+                    };
+                    loss.store(&mut losses[row..]);
+                }
+            },
+        );
+        scores
     }
 }

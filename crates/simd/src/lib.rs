@@ -19,13 +19,14 @@
 
 mod ahead;
 mod block;
+mod one_row;
 mod product;
 mod scores;
+mod square;
 mod vector;
 
-use fearless_simd::dispatch;
 use monolayer_core::{
-    Data, Features, Float, Kernel, Kernels, Level, Loss, Product, Rows, Scratch, Sums, Want,
+    Data, Features, Float, Kernel, Kernels, Level, Loss, Product, Rows, Scratch, Sums, Want, vectorized,
 };
 
 use crate::ahead::Ahead;
@@ -48,7 +49,7 @@ impl<T: Float> Kernel<T> for Tuned {
         scratch: &mut Scratch<T>,
         sums: &mut Sums<T>,
     ) {
-        dispatch!(self.0, simd => block::sums(simd, data, parameters, rows, want, scratch, sums));
+        vectorized!(self.0, simd => block::sums(simd, data, parameters, rows, want, scratch, sums));
     }
 
     fn predict(
@@ -60,10 +61,13 @@ impl<T: Float> Kernel<T> for Tuned {
         scratch: &mut Scratch<T>,
         out: &mut [T],
     ) -> bool {
-        dispatch!(self.0, simd => block::predict(simd, features, loss, parameters, rows, scratch, out))
+        if rows.count() == 1 {
+            return vectorized!(self.0, simd => one_row::predict(simd, features, loss, parameters, rows, scratch, out));
+        }
+        vectorized!(self.0, simd => block::predict(simd, features, loss, parameters, rows, scratch, out))
     }
 
     fn product(&self, product: Product<T>, out: &mut [T], stride: usize) {
-        dispatch!(self.0, simd => multiply(simd, &product, Chains::Store, out, stride, &mut Ahead::idle(out.as_ptr())));
+        vectorized!(self.0, simd => multiply(simd, &product, Chains::Store, out, stride, &mut Ahead::idle(out.as_ptr())));
     }
 }

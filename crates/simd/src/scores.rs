@@ -7,7 +7,8 @@ use monolayer_core::{Float, Product, Strided, Tile};
 
 use crate::ahead::Ahead;
 use crate::product::{Chains, multiply, tile_columns};
-use crate::vector::{MOST_LANES, Register, lanes, load, load_from, splat, store, sum_each, transpose};
+use crate::square::{load_transposed, row_starts, sum_each};
+use crate::vector::{MOST_LANES, Register, lanes, load, load_from, splat, store, unrolled};
 
 pub(crate) fn tune(name: usize, default: usize) -> usize {
     static V: std::sync::LazyLock<[usize; 8]> = std::sync::LazyLock::new(|| {
@@ -71,50 +72,46 @@ impl<T: Float> Scorer<'_, T> {
     }
 }
 
-/// Where each row of a vector of rows starts, with `length` values readable. Past the tile's end,
-/// its last row stands in.
-#[inline(always)]
-fn row_starts<T: Float, S: Simd>(
-    x: Tile<T>,
-    first: usize,
-    rows: usize,
-    length: usize,
-) -> [*const T; MOST_LANES] {
-    let values = &x.values[..(rows - 1) * x.stride + length];
-    let mut starts = [values.as_ptr(); MOST_LANES];
-    for (lane, start) in starts[..lanes::<T, S>()].iter_mut().enumerate() {
-        *start = start.wrapping_add((first + lane).min(rows - 1) * x.stride);
-    }
-    starts
+/// Writes a line of rows, padded to whole vectors, for each of `features` features.
+#[inline(never)]
+fn transpose_run<T: Float, S: Simd>(simd: S, x: Tile<T>, rows: usize, features: usize, out: &mut [T]) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let width = lanes::<T, S>();
+            let (stride, features) = (rows.next_multiple_of(width), features.next_multiple_of(width));
+            let out = &mut out[..features * stride];
+            for first in (0..rows).step_by(width) {
+                let starts = row_starts::<T, S>(x, first, rows, features);
+                for feature in (0..features).step_by(width) {
+                    // SAFETY: `row_starts` checked `features` values of each row.
+                    let square = unsafe { load_transposed(simd, &starts, feature) };
+                    unrolled!(lane < lanes::<T, S>() => {
+                        let start = (feature + lane) * stride + first;
+                        // SAFETY: `out` was cut to `features` lines of `stride`, both whole vectors.
+                        store::<T, S>(square[lane], unsafe { out.get_unchecked_mut(start..start + width) });
+                    });
+                }
+            }
+        },
+    );
 }
 
-/// Writes a line of rows, padded to whole vectors, for each of `features` features.
-#[inline(always)]
-fn transpose_run<T: Float, S: Simd>(simd: S, x: Tile<T>, rows: usize, features: usize, out: &mut [T]) {
-    let lanes = lanes::<T, S>();
-    let (stride, features) = (rows.next_multiple_of(lanes), features.next_multiple_of(lanes));
-    let out = &mut out[..features * stride];
-    for first in (0..rows).step_by(lanes) {
-        let starts = row_starts::<T, S>(x, first, rows, features);
-        for feature in (0..features).step_by(lanes) {
-            let mut square = [splat(simd, T::ZERO); MOST_LANES];
-            for lane in 0..lanes {
-                // SAFETY: `row_starts` checked `features` values of each row.
-                square[lane] = unsafe { load_from(simd, starts[lane].add(feature)) };
-            }
-            transpose::<T, S>(&mut square);
-            for (lane, &line) in square[..lanes].iter().enumerate() {
-                // SAFETY: `out` was cut to `features` lines of `stride`, both multiples of `lanes`.
-                store::<T, S>(line, unsafe {
-                    out.get_unchecked_mut((feature + lane) * stride + first..).get_unchecked_mut(..lanes)
-                });
-            }
-        }
-    }
+/// Two multiply-adds start per cycle and take four, so this many chains keep them busy.
+const CHAINS: usize = 8;
+
+/// Registers that hold one row's strands.
+const fn per_row<T: Float, S: Simd>() -> usize {
+    STRANDS / lanes::<T, S>()
+}
+
+/// Rows whose strands make up [`CHAINS`] registers.
+const fn together<T: Float, S: Simd>() -> usize {
+    CHAINS / per_row::<T, S>()
 }
 
 /// One output: lanes are strands, so the rows are read in place.
-#[inline(always)]
+#[inline(never)]
 fn in_strands<T: Float, S: Simd>(
     simd: S,
     weights: &[T],
@@ -123,59 +120,82 @@ fn in_strands<T: Float, S: Simd>(
     out: &mut [T],
     ahead: &mut Ahead,
 ) {
-    /// Two multiply-adds start per cycle and take four, so this many chains keep them busy.
-    const CHAINS: usize = 8;
-
-    let lanes = lanes::<T, S>();
-    let per_row = STRANDS / lanes;
-    let together = CHAINS / per_row;
-    let bytes = CHAINS * size_of::<Register<T, S>>();
-    let pace = ahead.pace(bytes);
-    let (whole, tail) = weights.as_chunks::<STRANDS>();
-    let (mut padded, mut present) = ([T::ZERO; STRANDS], [T::ZERO; STRANDS]);
-    if !tail.is_empty() {
-        padded[..tail.len()].copy_from_slice(tail);
-        present[..tail.len()].fill(T::ONE);
-    }
-
-    for first in (0..rows).step_by(lanes) {
-        let starts = row_starts::<T, S>(x, first, rows, weights.len().next_multiple_of(STRANDS));
-        let mut halved = [splat(simd, T::ZERO); MOST_LANES];
-        for group in 0..lanes.div_ceil(together) {
-            let together = together.min(lanes);
-            let mut chains = [splat(simd, T::ZERO); CHAINS];
-            let term = |chain: usize, chunk: usize| {
-                starts[group * together + chain / per_row]
-                    .wrapping_add(chunk * STRANDS + chain % per_row * lanes)
-            };
-            for (chunk, weights) in whole.iter().enumerate() {
-                ahead.step(bytes, pace);
-                for (chain, sum) in chains[..together * per_row].iter_mut().enumerate() {
-                    // SAFETY: `row_starts` checked every chunk of each row.
-                    let x = unsafe { load_from(simd, term(chain, chunk)) };
-                    *sum = load(simd, &weights[chain % per_row * lanes..]).mul_add_precise(x, *sum);
-                }
-            }
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let (width, bytes) = (lanes::<T, S>(), CHAINS * size_of::<Register<T, S>>());
+            let (mut cursor, pace) = (*ahead, ahead.pace(bytes));
+            let (whole, tail) = weights.as_chunks::<STRANDS>();
+            let (mut padded, mut present) = ([T::ZERO; STRANDS], [T::ZERO; STRANDS]);
             if !tail.is_empty() {
-                ahead.step(bytes, pace);
-                for (chain, sum) in chains[..together * per_row].iter_mut().enumerate() {
-                    // SAFETY: as above. Lanes that run on into the next row keep their old sum.
-                    let x = unsafe { load_from(simd, term(chain, whole.len())) };
-                    let longer = load(simd, &padded[chain % per_row * lanes..]).mul_add_precise(x, *sum);
-                    *sum =
-                        load(simd, &present[chain % per_row * lanes..]).simd_eq(T::ONE).select(longer, *sum);
-                }
+                padded[..tail.len()].copy_from_slice(tail);
+                present[..tail.len()].fill(T::ONE);
             }
-            for row in 0..together {
-                for round in 1..=per_row.ilog2() {
-                    for chain in row * per_row..row * per_row + (per_row >> round) {
-                        let upper = chains[chain + (per_row >> round)];
-                        chains[chain] += upper;
+            for first in (0..rows).step_by(width) {
+                let starts = row_starts::<T, S>(x, first, rows, weights.len().next_multiple_of(STRANDS));
+                let mut halved = [splat(simd, T::ZERO); MOST_LANES];
+                unrolled!(group < lanes::<T, S>() / together::<T, S>() => {
+                    let first = group * together::<T, S>();
+                    let mut chains = [splat(simd, T::ZERO); CHAINS];
+                    for (chunk, weights) in whole.iter().enumerate() {
+                        cursor.step(bytes, pace);
+                        // SAFETY: `row_starts` checked every chunk of each row.
+                        chains = unsafe { longer(simd, &chains, weights, &starts[first..], chunk) };
                     }
-                }
-                halved[group * together + row] = chains[row * per_row];
+                    if !tail.is_empty() {
+                        cursor.step(bytes, pace);
+                        // SAFETY: as above.
+                        let longer = unsafe { longer(simd, &chains, &padded, &starts[first..], whole.len()) };
+                        // Lanes that ran on into the next row keep their old sum.
+                        for (chain, sum) in chains.iter_mut().enumerate() {
+                            let present = load(simd, &present[chain % per_row::<T, S>() * width..]);
+                            *sum = present.simd_eq(T::ONE).select(longer[chain], *sum);
+                        }
+                    }
+                    halve::<T, S>(chains, &mut halved[first..]);
+                });
+                store::<T, S>(sum_each::<T, S>(halved), &mut out[first..]);
             }
-        }
-        store::<T, S>(sum_each::<T, S>(halved), &mut out[first..]);
-    }
+            *ahead = cursor;
+        },
+    );
+}
+
+/// The chains of a few rows, after one more chunk of features.
+///
+/// # Safety
+/// That chunk must be readable in each of the rows.
+#[inline(always)]
+unsafe fn longer<T: Float, S: Simd>(
+    simd: S,
+    chains: &[Register<T, S>; CHAINS],
+    weights: &[T; STRANDS],
+    starts: &[*const T],
+    chunk: usize,
+) -> [Register<T, S>; CHAINS] {
+    let mut longer = *chains;
+    unrolled!(chain < CHAINS => {
+        let (row, strand) = (chain / per_row::<T, S>(), chain % per_row::<T, S>() * lanes::<T, S>());
+        // SAFETY: the caller's promise.
+        let x = unsafe { load_from(simd, starts[row].add(chunk * STRANDS + strand)) };
+        longer[chain] = load(simd, &weights[strand..]).mul_add_precise(x, chains[chain]);
+    });
+    longer
+}
+
+/// Braids each row's strands down to one register.
+#[inline(always)]
+fn halve<T: Float, S: Simd>(mut chains: [Register<T, S>; CHAINS], rows: &mut [Register<T, S>]) {
+    unrolled!(round < per_row::<T, S>().ilog2() => {
+        let half = per_row::<T, S>() >> (round + 1);
+        unrolled!(chain < CHAINS => {
+            if chain % per_row::<T, S>() < half {
+                let upper = chains[chain + half];
+                chains[chain] += upper;
+            }
+        });
+    });
+    unrolled!(row < together::<T, S>() => {
+        rows[row] = chains[row * per_row::<T, S>()];
+    });
 }

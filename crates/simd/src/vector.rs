@@ -42,31 +42,21 @@ pub(crate) fn store<T: Float, S: Simd>(register: Register<T, S>, values: &mut [T
     register.store_slice(&mut values[..lanes::<T, S>()]);
 }
 
-/// Transposes the square held by the first registers: each round of interleaving moves one bit of
-/// a value's register number into its lane number.
-#[inline(always)]
-pub(crate) fn transpose<T: Float, S: Simd>(square: &mut [Register<T, S>; MOST_LANES]) {
-    let half = lanes::<T, S>() / 2;
-    for _ in 0..lanes::<T, S>().ilog2() {
-        let before = *square;
-        for pair in 0..half {
-            (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + half]);
+/// Repeats a block for each `$index` below a constant of at most 16. The compiler keeps an array in
+/// registers only if every index is a constant, and gives up unrolling loops of this size itself.
+macro_rules! unrolled {
+    ($index:ident < $count:expr => $body:block) => {
+        unrolled!($index < $count => $body; 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($index:ident < $count:expr => $body:block; $($each:literal)*) => {$(
+        if const { $each < $count } {
+            // Hidden from the lint that would check the indices of repeats that are never made.
+            let $index: usize = std::convert::identity($each);
+            $body
         }
-    }
+    )*};
 }
-
-/// Lane `r` of the result is the sum of register `r`, by halves, as strands are braided.
-#[inline(always)]
-pub(crate) fn sum_each<T: Float, S: Simd>(mut square: [Register<T, S>; MOST_LANES]) -> Register<T, S> {
-    for round in 1..=lanes::<T, S>().ilog2() {
-        let half = lanes::<T, S>() >> round;
-        for pair in 0..half {
-            let (low, high) = square[pair].interleave(square[pair + half]);
-            square[pair] = low + high;
-        }
-    }
-    square[0]
-}
+pub(crate) use unrolled;
 
 /// `N` registers used as one vector of rows. Two hide the long latency of `exp` and `log`.
 #[derive(Clone, Copy)]
@@ -173,24 +163,24 @@ impl<T: Float, S: Simd, const N: usize> Outputs<Self> for Vector<T, S, N> {
 }
 
 /// The outputs of one vector of rows, in a buffer that has a line of rows for each output.
-pub(crate) struct Column<'a, T, S> {
+pub(crate) struct Column<'a, T, S, const N: usize> {
     pub simd: S,
     pub values: &'a mut [T],
     pub stride: usize,
     pub count: usize,
 }
 
-impl<T: Float, S: Simd> Outputs<Vector<T, S, 1>> for Column<'_, T, S> {
+impl<T: Float, S: Simd, const N: usize> Outputs<Vector<T, S, N>> for Column<'_, T, S, N> {
     #[inline(always)]
     fn count(&self) -> usize {
         self.count
     }
     #[inline(always)]
-    fn at(&self, output: usize) -> Vector<T, S, 1> {
+    fn at(&self, output: usize) -> Vector<T, S, N> {
         Vector::load(self.simd, &self.values[output * self.stride..])
     }
     #[inline(always)]
-    fn set(&mut self, output: usize, value: Vector<T, S, 1>) {
+    fn set(&mut self, output: usize, value: Vector<T, S, N>) {
         value.store(&mut self.values[output * self.stride..]);
     }
 }

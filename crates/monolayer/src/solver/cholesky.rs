@@ -15,12 +15,18 @@ pub(super) struct Cholesky {
 }
 
 impl Cholesky {
-    /// Factors `matrix` with its diagonal replaced. Fails if a pivot is below `least` times its
+    /// Factors `scale × matrix` plus the diagonal `extra`. Fails if a pivot is below `least` times its
     /// diagonal entry: that column is a combination of the earlier ones, as far as rounding can tell.
-    pub fn new(kernel: &dyn Kernel<f64>, matrix: &[f64], diagonal: &[f64], least: f64) -> Option<Self> {
-        let size = diagonal.len();
-        let mut values = Vec::with_capacity(size * size + SLACK);
-        values.extend(matrix[..size * size].iter().chain(&[0.0; SLACK]));
+    pub fn new(
+        kernel: &dyn Kernel<f64>,
+        matrix: &[f64],
+        scale: f64,
+        extra: &[f64],
+        least: f64,
+    ) -> Option<Self> {
+        let size = extra.len();
+        let mut values: Vec<f64> = matrix.iter().map(|entry| scale * entry).chain([0.0; SLACK]).collect();
+        let diagonal: Vec<f64> = (0..size).map(|line| values[line * size + line] + extra[line]).collect();
         (0..size).for_each(|line| values[line * size + line] = diagonal[line]);
         let mut earlier = vec![0.0; PANEL * size];
         for first in (0..size).step_by(PANEL) {

@@ -22,14 +22,15 @@ pub(crate) struct Cost {
 }
 
 impl Cost {
-    pub fn of(problem: &Problem) -> Self {
+    /// For a metric with `factors` factors of each Gram matrix.
+    pub fn of(problem: &Problem, factors: usize) -> Self {
         let (rows, line, outputs) =
             (problem.census.rows as f64, problem.census.features as f64 + 1.0, problem.view.outputs as f64);
         // Reading a value from memory costs about as much as six multiply-adds, and a loss sixty.
         let pass = rows * (line * (2.0 * outputs + 6.0) + 60.0 * outputs);
         let gram_row = line * (line / 2.0 + outputs + 20.0) + 60.0 * outputs;
         // The factor is made in f64 on one thread.
-        let factor = line * line * line * if problem.census.single { 1.0 } else { 0.5 };
+        let factor = factors as f64 * line * line * line * if problem.census.single { 1.0 } else { 0.5 };
 
         let is_direct =
             problem.view.loss == Loss::Linear && rows * gram_row <= (tune("DIRECT", 12.0) * pass).max(2e9);

@@ -45,7 +45,7 @@ impl History {
     }
 
     /// The factor on the metric's inverse that best explains the latest step.
-    pub fn gain(&self, metric: &Metric) -> f64 {
+    fn gain(&self, metric: &Metric) -> f64 {
         let gain =
             self.pairs.back().map_or(1.0, |latest| latest.curvature / metric.inverse_square(&latest.change));
         if gain.is_normal() { gain } else { 1.0 }

@@ -6,7 +6,7 @@
 
 use super::line_search::Iterate;
 use super::{Cost, tune};
-use crate::objective::Coordinates;
+use crate::coordinates::Coordinates;
 use crate::problem::Problem;
 use crate::{Loss, Stop};
 
@@ -38,7 +38,7 @@ pub(super) struct Judge {
     /// The relative gap that `Converged` promises.
     promise: f64,
     /// A smaller one to go on to, when the user asks or it is nearly free.
-    aim: Option<f64>,
+    aim: f64,
     aim_if_hessian: f64,
     is_asked: bool,
     gains: Vec<f64>,
@@ -51,11 +51,10 @@ impl Judge {
     pub fn new(problem: &Problem, cost: &Cost) -> Self {
         let (promise, finest) = if problem.census.single { (1e-4, 1e-11) } else { (1e-6, 1e-22) };
         let asked = problem.settings.tolerance;
-        let aim =
-            asked.or((cost.pass < tune("TINY", 5e4)).then_some(finest)).map(|aim| aim.clamp(finest, promise));
+        let aim = if cost.pass < 5e4 { finest } else { asked.unwrap_or(promise).clamp(finest, promise) };
         // Newton's method doubles the digits with each step.
         let aim_if_hessian =
-            aim.unwrap_or(if problem.view.loss == Loss::Linear { finest } else { promise * promise.sqrt() });
+            if problem.view.loss == Loss::Linear { finest } else { aim.min(promise * promise.sqrt()) };
         Self {
             promise,
             aim,
@@ -101,7 +100,7 @@ impl Judge {
         } else if predicted.abs() > self.promise * value + noise.floor {
             self.kept_at = None;
         }
-        let aim = if is_hessian { self.aim_if_hessian } else { self.aim.unwrap_or(self.promise) };
+        let aim = if is_hessian { self.aim_if_hessian } else { self.aim };
         let patience = |kept_at: usize| match (is_hessian, self.is_asked) {
             (true, _) => 4,
             (false, true) => 4 * kept_at + 50,

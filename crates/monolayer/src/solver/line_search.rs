@@ -3,8 +3,8 @@
 use monolayer_core::order::dot;
 use monolayer_core::vectorized;
 
-use crate::Result;
 use crate::objective::Objective;
+use crate::{Loss, Result};
 
 /// The share of the promised descent that a step must deliver.
 const ENOUGH: f64 = 1e-4;
@@ -48,8 +48,16 @@ pub(super) fn search(
         return Ok(None);
     }
     let smooth_slope = vectorized!(dot(direction, &from.gradient));
-    let (mut length, mut best, mut may_grow): (f64, Option<Step>, bool) =
-        (1.0, None, objective.penalty.l1 == 0.0);
+    let size = |vector: &[f64]| vectorized!(dot(vector, vector)).sqrt();
+    // Where sigmoids are flat, the model sees no end to a step. With squared error, a leap can
+    // even land where they all are: lower than here, and with no way on.
+    let reach = match objective.coordinates.problem.view.loss {
+        Loss::Linear => f64::INFINITY,
+        Loss::SigmoidMse => 1.0,
+        Loss::Logistic | Loss::Softmax => 1e3,
+    };
+    let mut length = (reach * (1.0 + size(&from.point)) / size(direction)).min(1.0);
+    let (mut best, mut may_grow): (Option<Step>, bool) = (None, objective.penalty.l1 == 0.0 && length == 1.0);
     for _ in 0..MOST_TRIALS.min(most_passes) {
         let point: Vec<f64> =
             from.point.iter().zip(direction).map(|(value, step)| value + length * step).collect();

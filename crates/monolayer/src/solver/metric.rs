@@ -1,8 +1,12 @@
-//! The solver's picture of the Hessian before it has taken a step: one matrix, shared by all outputs.
+//! The solver's picture of the Hessian before it has taken a step.
 //!
-//! It starts as a diagonal, which is free. A Gram matrix, weighted by the loss's curvature, replaces
-//! it once the passes spent would have paid for one, and is rebuilt by the same rule. So a fit
-//! never spends much more on the metric than on passes, whichever turns out to matter.
+//! For each output it is `share × G + extra`. `G` is one matrix for all outputs; `share` says how
+//! much more or less than the average that output bends, as a rare class bends little; `extra` is a
+//! diagonal, the L2 penalty and whatever damping keeps the sum positive definite.
+//!
+//! `G` starts as a multiple of the identity, which is free. A Gram matrix, weighted by the loss's
+//! curvature, replaces it once the passes spent would have paid for one, and is rebuilt by the same
+//! rule. So a fit never spends much more on the metric than on passes, whichever turns out to matter.
 
 use std::sync::Arc;
 
@@ -12,43 +16,47 @@ use monolayer_core::{Kernel, vectorized};
 
 use super::cholesky::Cholesky;
 use super::line_search::Iterate;
+use super::shares::{Shares, centre};
 use super::{Cost, tune};
-use crate::objective::{Coordinates, Objective};
+use crate::coordinates::Coordinates;
+use crate::objective::Objective;
 use crate::{BackendChoice, Engine, Loss, Result};
 
 pub(super) struct Metric {
     kernel: Arc<dyn Kernel<f64>>,
-    /// With the L2 penalty, and whatever keeps the matrix positive definite.
-    pub diagonal: Vec<f64>,
-    dense: Option<Dense>,
-    /// Passes made before the last Gram matrix, or before the start.
-    built_after: Option<usize>,
-    is_hessian: bool,
-}
-
-struct Dense {
-    /// The full square, without the penalty.
+    pub shares: Shares,
+    pub extra: Vec<f64>,
+    /// The multiple of the identity, while there are no factors.
+    bend: f64,
+    /// The latest Gram matrix, as a full square.
     gram: Vec<f64>,
-    /// The objective where it was taken.
-    value: f64,
-    factor: Option<Factor>,
+    /// The passes made and the objective when it was taken, or at the start.
+    taken_at: Option<(usize, f64)>,
+    factors: Option<Factors>,
+    is_hessian: bool,
+    /// Whether directions leave out what all outputs have in common, which softmax ignores.
+    centres: bool,
 }
 
-struct Factor {
-    cholesky: Cholesky,
+struct Factors {
+    /// One for each level of the shares.
+    levels: Vec<Cholesky>,
     l2: f64,
     is_damped: bool,
 }
 
 impl Metric {
-    pub fn new(coordinates: &Coordinates) -> Result<Self> {
-        let kernel = Engine::new(BackendChoice::Simd, None)?.kernels.get();
+    pub fn new(coordinates: &Coordinates, shares: Shares) -> Result<Self> {
         Ok(Self {
-            kernel,
-            diagonal: vec![1.0; coordinates.line()],
-            dense: None,
-            built_after: None,
+            kernel: Engine::new(BackendChoice::Simd, None)?.kernels.get(),
+            shares,
+            extra: vec![0.0; coordinates.line()],
+            bend: 1.0,
+            gram: Vec::new(),
+            taken_at: None,
+            factors: None,
             is_hessian: false,
+            centres: coordinates.problem.view.loss == Loss::Softmax,
         })
     }
 
@@ -65,92 +73,151 @@ impl Metric {
         at: &Iterate,
         is_retry: bool,
     ) -> Result<bool> {
-        let problem = objective.coordinates.problem;
-        let (is_linear, passes) = (problem.view.loss == Loss::Linear, objective.monitor.progress.passes);
-        let spent = (passes - *self.built_after.get_or_insert(passes)) as f64;
-        let can_be_hessian = cost.every == 1
-            && (is_linear || problem.view.loss == Loss::Logistic && problem.view.outputs == 1);
+        let (coordinates, l2, passes) =
+            (objective.coordinates, objective.penalty.l2, objective.monitor.progress.passes);
+        let (loss, outputs) = (coordinates.problem.view.loss, coordinates.problem.view.outputs as f64);
+        let is_linear = loss == Loss::Linear;
+        let (passes_then, value_then) = *self.taken_at.get_or_insert((passes, at.value));
+        let grams_paid = (passes - passes_then) as f64 / cost.gram_in_passes;
+        let can_be_hessian = cost.every == 1 && (is_linear || loss == Loss::Logistic && outputs == 1.0);
         let is_cheap = cost.gram_in_passes <= tune("CHEAP", 6.0);
-        let rebuild = match &self.dense {
-            None if is_linear && (cost.gram_is_affordable() || objective.penalty.is_none()) => {
-                cost.gram_in_passes.is_finite()
-            }
-            None => is_cheap || spent >= tune("FIRST", 0.5) * cost.gram_in_passes,
-            Some(_) if is_linear => false,
-            Some(_) if is_retry || can_be_hessian && is_cheap => true,
-            Some(dense) => {
-                spent >= (tune("AGAIN", 2.0) * cost.gram_in_passes).max(tune("LEAST", 2.0))
-                    && at.value < tune("DROP", 0.8) * dense.value
-            }
+        let rebuild = if self.gram.is_empty() {
+            // Without a penalty, only the Gram matrix can tell which of many exact fits is the smallest.
+            let is_direct = is_linear && (cost.gram_is_affordable() || objective.penalty.is_none());
+            is_direct && cost.gram_in_passes.is_finite() || is_cheap || grams_paid >= tune("FIRST", 0.5)
+        } else {
+            let has_moved = passes >= passes_then + tune("LEAST", 2.0) as usize
+                && at.value < tune("DROP", 0.8) * value_then;
+            !is_linear
+                && (is_retry || can_be_hessian && is_cheap || has_moved && grams_paid >= tune("AGAIN", 2.0))
         };
         if rebuild {
-            self.dense = None;
+            (self.gram, self.factors) = (Vec::new(), None);
             let triangle = objective.gram((!is_linear).then_some(&at.point), cost.every)?;
-            let gram = square(&triangle, objective.coordinates, cost.every > 1);
-            self.dense = Some(Dense { gram, value: at.value, factor: None });
-            self.built_after = Some(passes);
+            (self.gram, self.taken_at) =
+                (square(&triangle, coordinates, cost.every > 1), Some((passes, at.value)));
         }
-        let (coordinates, l2) = (objective.coordinates, objective.penalty.l2);
-        if let Some(dense) =
-            self.dense.as_mut().filter(|dense| dense.factor.as_ref().is_none_or(|factor| factor.l2 != l2))
-        {
-            dense.factor = factor(&*self.kernel, &dense.gram, coordinates, l2, &mut self.diagonal);
+
+        // A row's curvature is never more than its loss. Far less means that the sigmoids are
+        // saturated, and their curvature says nothing about the way out.
+        self.bend =
+            if is_linear { 1.0 } else { (at.value / outputs).clamp(1e-30, 0.25_f64.min(1.0 / outputs)) };
+        if rebuild || self.factors.as_ref().is_some_and(|factors| factors.l2 != l2) {
+            let largest =
+                self.gram.iter().step_by(self.extra.len() + 1).fold(0.0, |most: f64, &entry| most.max(entry));
+            self.factors = None;
+            self.factors =
+                (largest > 1e-4 * self.bend).then(|| self.factor(coordinates, l2, largest)).flatten();
         }
-        match self.factor() {
-            Some(factor) => self.is_hessian = can_be_hessian && (rebuild || is_linear) && !factor.is_damped,
-            None => {
-                let outputs = problem.view.outputs as f64;
-                // A row's curvature is never more than its loss.
-                let bend = if is_linear {
-                    1.0
-                } else {
-                    (at.value / outputs).clamp(1e-30, 0.25_f64.min(1.0 / outputs))
-                };
-                for (entry, (&mean_square, seen)) in
-                    self.diagonal.iter_mut().zip(coordinates.mean_square.iter().zip(&coordinates.penalised))
-                {
-                    *entry = if mean_square > 0.0 { bend + l2 * seen * seen } else { 1.0 };
-                }
-                self.is_hessian = false;
-            }
+        if self.factors.is_none() {
+            self.set_extra(coordinates, l2, |_| 0.0);
         }
+        let is_exact = self.factors.as_ref().is_some_and(|factors| !factors.is_damped);
+        self.is_hessian = can_be_hessian && (rebuild || is_linear) && is_exact;
         Ok(rebuild)
     }
 
-    fn factor(&self) -> Option<&Factor> {
-        self.dense.as_ref()?.factor.as_ref()
+    fn set_extra(&mut self, coordinates: &Coordinates, l2: f64, damping: impl Fn(f64) -> f64) {
+        for ((extra, &seen), &mean_square) in
+            self.extra.iter_mut().zip(&coordinates.penalised).zip(&coordinates.mean_square)
+        {
+            *extra = if mean_square > 0.0 { l2 * seen * seen + damping(seen) } else { 1.0 };
+        }
+    }
+
+    /// Factors the Gram matrix, whose largest entry is `largest`, damped as little as will do.
+    fn factor(&mut self, coordinates: &Coordinates, l2: f64, largest: f64) -> Option<Factors> {
+        let problem = coordinates.problem;
+        let least = problem.epsilon() * if problem.census.single { 16.0 } else { 4096.0 };
+        // Damping in the penalty's own units makes dependent columns share their weight as a
+        // vanishing L2 penalty would have them do.
+        let typical = coordinates.typically_penalised();
+        let mut damping = 0.0;
+        while damping < 1e3 {
+            self.set_extra(coordinates, l2, |seen| {
+                largest * (damping * (seen / typical * (seen / typical)).clamp(1e-3, 1e3) + 1e-20)
+            });
+            let least_pivot = if damping > 0.0 { least / 16.0 } else { least };
+            let levels = self
+                .shares
+                .levels
+                .iter()
+                .map(|&share| Cholesky::new(&*self.kernel, &self.gram, share, &self.extra, least_pivot));
+            if let Some(levels) = levels.collect() {
+                return Some(Factors { levels, l2, is_damped: damping > 0.0 });
+            }
+            damping = if damping > 0.0 { 100.0 * damping } else { (16.0 * least).max(1e-8) };
+        }
+        None
+    }
+
+    /// Runs `work` on the lines of each level, gathered together, with that level's factor.
+    fn by_level(&self, factors: &Factors, vector: &mut [f64], work: impl Fn(&Cholesky, &mut [f64])) {
+        if let [only] = &factors.levels[..] {
+            return work(only, vector);
+        }
+        for (level, cholesky) in factors.levels.iter().enumerate() {
+            let lines = vector.chunks_exact_mut(self.extra.len()).zip(&self.shares.level_of);
+            let lines: Vec<&mut [f64]> =
+                lines.filter(|(_, of)| **of == level).map(|(line, _)| line).collect();
+            let mut gathered = lines.concat();
+            work(cholesky, &mut gathered);
+            lines
+                .into_iter()
+                .zip(gathered.chunks_exact(self.extra.len()))
+                .for_each(|(line, done)| line.copy_from_slice(done));
+        }
     }
 
     /// Replaces `vector` by `M⁻¹ vector`.
     pub fn solve(&self, vector: &mut [f64]) {
-        if let Some(Factor { cholesky, .. }) = self.factor() {
-            cholesky.forward(&*self.kernel, vector);
-            return cholesky.backward(&*self.kernel, vector);
+        match &self.factors {
+            Some(factors) => self.by_level(factors, vector, |cholesky, lines| {
+                cholesky.forward(&*self.kernel, lines);
+                cholesky.backward(&*self.kernel, lines);
+            }),
+            None => {
+                for (output, line) in vector.chunks_exact_mut(self.extra.len()).enumerate() {
+                    let bend = self.shares.of(output) * self.bend;
+                    line.iter_mut().zip(&self.extra).for_each(|(value, extra)| *value /= bend + extra);
+                }
+            }
         }
-        for line in vector.chunks_exact_mut(self.diagonal.len()) {
-            line.iter_mut().zip(&self.diagonal).for_each(|(value, entry)| *value /= entry);
+        if self.centres {
+            centre(vector, self.extra.len());
         }
     }
 
     /// `vectorᵀ M⁻¹ vector`.
     pub fn inverse_square(&self, vector: &[f64]) -> f64 {
         let mut solved = vector.to_vec();
-        if let Some(Factor { cholesky, .. }) = self.factor() {
-            cholesky.forward(&*self.kernel, &mut solved);
-            return vectorized!(dot(&solved, &solved));
+        match &self.factors {
+            Some(factors) => {
+                self.by_level(factors, &mut solved, |cholesky, lines| cholesky.forward(&*self.kernel, lines))
+            }
+            None => self.solve(&mut solved),
         }
-        self.solve(&mut solved);
-        vectorized!(dot(&solved, vector))
+        vectorized!(dot(&solved, if self.factors.is_some() { &solved } else { vector }))
     }
 
-    /// Adds `amount` times one column of the metric to a line.
+    /// An entry of `G`'s diagonal.
+    pub fn gram_diagonal(&self, column: usize) -> f64 {
+        if self.factors.is_some() { self.gram[column * (self.extra.len() + 1)] } else { self.bend }
+    }
+
+    /// How many entries of a line one column of `G` reaches.
+    pub fn gram_reach(&self) -> usize {
+        if self.factors.is_some() { self.extra.len() } else { 1 }
+    }
+
+    /// Adds `amount` times one column of `G` to a line.
     #[inline(always)]
-    pub fn add_column(&self, line: &mut [f64], column: usize, amount: f64) {
-        let own = line[column];
-        if let Some(Dense { gram, factor: Some(_), .. }) = &self.dense {
-            add_scaled(line, amount, &gram[column * self.diagonal.len()..]);
+    pub fn add_gram_column(&self, line: &mut [f64], column: usize, amount: f64) {
+        if self.factors.is_some() {
+            add_scaled(line, amount, &self.gram[column * self.extra.len()..]);
+        } else {
+            line[column] += amount * self.bend;
         }
-        line[column] = amount.mul_add(self.diagonal[column], own);
     }
 }
 
@@ -171,39 +238,4 @@ fn square(triangle: &[f64], coordinates: &Coordinates, is_sample: bool) -> Vec<f
         }
     }
     gram
-}
-
-/// Factors the Gram matrix plus the penalty, damped as little as will do.
-fn factor(
-    kernel: &dyn Kernel<f64>,
-    gram: &[f64],
-    coordinates: &Coordinates,
-    l2: f64,
-    diagonal: &mut [f64],
-) -> Option<Factor> {
-    let size = diagonal.len();
-    let rounding = coordinates.problem.epsilon();
-    let bend = (0..size).map(|line| gram[line * size + line]).fold(1e-30, f64::max);
-    // Damping in the penalty's own units makes dependent columns share their weight as a vanishing
-    // L2 penalty would have them do.
-    let mut seen: Vec<f64> = coordinates.penalised.iter().copied().filter(|&seen| seen > 0.0).collect();
-    let middle = seen.len() / 2;
-    let typical = if seen.is_empty() { 1.0 } else { *seen.select_nth_unstable_by(middle, f64::total_cmp).1 };
-    let least = if coordinates.problem.census.single { 16.0 * rounding } else { 4096.0 * rounding };
-    let mut damping = 0.0;
-    while damping < 1e3 {
-        for (line, entry) in diagonal.iter_mut().enumerate() {
-            let seen = coordinates.penalised[line];
-            let share = (seen / typical * (seen / typical)).clamp(1e-3, 1e3);
-            let plain = gram[line * size + line] + l2 * seen * seen + bend * (damping * share + 1e-20);
-            *entry = if coordinates.mean_square[line] > 0.0 { plain } else { 1.0 };
-        }
-        if let Some(cholesky) =
-            Cholesky::new(kernel, gram, diagonal, if damping > 0.0 { least / 16.0 } else { least })
-        {
-            return Some(Factor { cholesky, l2, is_damped: damping > 0.0 });
-        }
-        damping = if damping > 0.0 { 100.0 * damping } else { (16.0 * least).max(1e-8) };
-    }
-    None
 }

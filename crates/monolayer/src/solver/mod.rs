@@ -14,10 +14,12 @@
 
 mod cholesky;
 mod cost;
+mod hessian;
 mod history;
 mod judge;
 mod line_search;
 mod metric;
+mod shares;
 mod sparse;
 
 use monolayer_core::order::dot;
@@ -28,8 +30,10 @@ use self::history::History;
 use self::judge::{Judge, Verdict};
 use self::line_search::Iterate;
 use self::metric::Metric;
+use self::shares::Shares;
+use crate::coordinates::Coordinates;
 use crate::error::require;
-use crate::objective::{Coordinates, Objective};
+use crate::objective::Objective;
 use crate::{Loss, Result, Settings, Solver, Stop};
 
 pub(crate) fn tune(name: &str, default: f64) -> f64 {
@@ -48,7 +52,11 @@ pub(crate) struct Solution {
 /// An upper estimate of how many `f64` a solver keeps.
 pub(crate) fn values_held(features: usize, outputs: usize, settings: &Settings) -> u128 {
     let line = features as u128 + 1;
-    let gram = if features < cost::MOST_DENSE { 4 * line * line } else { 0 };
+    let gram = if features < cost::MOST_DENSE {
+        (2 + shares::MOST_LEVELS.min(outputs) as u128) * line * line
+    } else {
+        0
+    };
     let vectors = match settings.solver {
         Solver::Auto => 12 + cost::MOST_STEPS as u128 * if settings.l1 > 0.0 { 4 } else { 2 },
         Solver::Gd => 6,
@@ -65,15 +73,19 @@ pub(crate) struct Path {
 
 impl Path {
     pub fn new(coordinates: &Coordinates) -> Result<Self> {
+        let metric = Metric::new(coordinates, Shares::new(coordinates.problem))?;
         Ok(Self {
             point: coordinates.start()?,
-            cost: Cost::of(coordinates.problem),
-            metric: Metric::new(coordinates)?,
+            cost: Cost::of(coordinates.problem, metric.shares.levels.len()),
+            metric,
         })
     }
 
     pub fn solve(&mut self, objective: &mut Objective) -> Result<Solution> {
         let (coordinates, first_pass) = (objective.coordinates, objective.monitor.progress.passes);
+        if coordinates.problem.view.loss == Loss::Softmax && objective.penalty.l1 == 0.0 {
+            shares::centre(&mut self.point, coordinates.line());
+        }
         let mut at = Iterate::new(objective, std::mem::take(&mut self.point))?;
         require!(at.value.is_finite(), "the loss at the starting weights is {}; start from zeros", at.value);
         let mut history = History::new(self.cost.steps_remembered());
@@ -133,20 +145,11 @@ impl Path {
         history: &History,
         at: &Iterate,
     ) -> Result<(Vec<f64>, f64)> {
-        let (mut direction, mut slope);
         if objective.penalty.l1 > 0.0 {
-            (direction, slope) = sparse::direction(objective, &self.metric, history, at, &self.cost)?;
-        } else {
-            direction = history.direction(&self.metric, &at.gradient);
-            slope = vectorized!(dot(&direction, &at.gradient));
+            return sparse::direction(objective, &self.metric, history, at, &self.cost);
         }
-        if objective.coordinates.problem.view.loss == Loss::SigmoidMse {
-            // A leap can land where every sigmoid is flat: lower than here, and no way on.
-            let length = |vector: &[f64]| vectorized!(dot(vector, vector)).sqrt();
-            let share = ((1.0 + length(&at.point)) / length(&direction)).min(1.0);
-            direction.iter_mut().for_each(|value| *value *= share);
-            slope *= share;
-        }
+        let direction = history.direction(&self.metric, &at.gradient);
+        let slope = vectorized!(dot(&direction, &at.gradient));
         Ok((direction, slope))
     }
 }

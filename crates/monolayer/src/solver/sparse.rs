@@ -8,96 +8,15 @@ use monolayer_core::order::{add_scaled, dot};
 use monolayer_core::{shrink, vectorized};
 
 use super::Cost;
+use super::hessian::{Hessian, Image};
 use super::history::History;
 use super::line_search::Iterate;
 use super::metric::Metric;
-use crate::Result;
 use crate::objective::Objective;
+use crate::{Loss, Result};
 
 /// The model is solved once a round gains less than this share of the total.
 const SETTLED: f64 = 1e-3;
-
-/// The Hessian of L-BFGS, written out: `M / gain + Σ sign · u uᵀ`, with two terms per past step.
-struct Hessian<'a> {
-    metric: &'a Metric,
-    stiffness: f64,
-    /// The terms `u`, side by side: a row per weight.
-    terms: Vec<f64>,
-    signs: Vec<f64>,
-    diagonal: Vec<f64>,
-}
-
-/// A vector's product with a [`Hessian`], kept in two parts so that moving one entry is cheap.
-#[derive(Clone)]
-struct Image {
-    of_metric: Vec<f64>,
-    of_terms: Vec<f64>,
-}
-
-impl<'a> Hessian<'a> {
-    fn new(metric: &'a Metric, history: &History, size: usize) -> Self {
-        let stiffness = 1.0 / history.gain(metric);
-        let mut hessian =
-            Self { metric, stiffness, terms: Vec::new(), signs: Vec::new(), diagonal: Vec::new() };
-        let mut terms: Vec<(f64, Vec<f64>)> = Vec::new();
-        for pair in &history.pairs {
-            let mut bent = hessian.image(&pair.step).of_metric;
-            let bend = vectorized!({
-                for (sign, term) in &terms {
-                    add_scaled(&mut bent, sign * dot(term, &pair.step), term);
-                }
-                dot(&bent, &pair.step)
-            });
-            if bend > 0.0 {
-                let over_root = |vector: &[f64], square: f64| {
-                    let inverse = 1.0 / square.sqrt();
-                    vector.iter().map(|value| value * inverse).collect()
-                };
-                terms
-                    .extend([(1.0, over_root(&pair.change, pair.curvature)), (-1.0, over_root(&bent, bend))]);
-            }
-        }
-        hessian.signs = terms.iter().map(|(sign, _)| *sign).collect();
-        for (index, entry) in metric.diagonal.iter().cycle().take(size).enumerate() {
-            hessian.terms.extend(terms.iter().map(|(_, term)| term[index]));
-            let learnt: f64 = terms.iter().map(|(sign, term)| sign * term[index] * term[index]).sum();
-            hessian.diagonal.push((stiffness * entry + learnt).max(1e-12 * stiffness * entry));
-        }
-        hessian
-    }
-
-    fn image(&self, vector: &[f64]) -> Image {
-        let mut image = Image { of_metric: vec![0.0; vector.len()], of_terms: vec![0.0; self.signs.len()] };
-        vectorized!(for (index, &amount) in vector.iter().enumerate() {
-            if amount != 0.0 {
-                self.moved(&mut image, index, amount);
-            }
-        });
-        image
-    }
-
-    #[inline(always)]
-    fn moved(&self, image: &mut Image, index: usize, amount: f64) {
-        let (line, count) = (self.metric.diagonal.len(), self.signs.len());
-        self.metric.add_column(
-            &mut image.of_metric[index - index % line..][..line],
-            index % line,
-            amount * self.stiffness,
-        );
-        for ((sum, term), sign) in
-            image.of_terms.iter_mut().zip(&self.terms[index * count..]).zip(&self.signs)
-        {
-            *sum = (amount * sign).mul_add(*term, *sum);
-        }
-    }
-
-    #[inline(always)]
-    fn entry(&self, image: &Image, index: usize) -> f64 {
-        let count = self.signs.len();
-        image.of_metric[index]
-            + if count == 0 { 0.0 } else { dot(&image.of_terms, &self.terms[index * count..][..count]) }
-    }
-}
 
 /// The model, and the best point found on it so far.
 struct Model<'a> {
@@ -134,7 +53,7 @@ impl Model<'_> {
             let new = shrink(old - self.slope(index) / bend, self.prices[index] / bend);
             if new != old {
                 self.point[index] = new;
-                self.hessian.moved(&mut self.image, index, new - old);
+                self.hessian.move_entry(&mut self.image, index, new - old);
             }
         });
     }
@@ -159,11 +78,7 @@ impl Model<'_> {
                     direction[index] = residual[index] / self.hessian.diagonal[index]
                         + square / last_square * direction[index];
                 }
-                let image = self.hessian.image(&direction);
-                let mut bent = vec![0.0; size];
-                for &index in &free {
-                    bent[index] = self.hessian.entry(&image, index);
-                }
+                let bent = self.hessian.times(&direction, free.iter().copied());
                 let length = square / dot(&direction, &bent);
                 if !(length.is_normal() && length > 0.0) {
                     break;
@@ -221,7 +136,7 @@ pub(super) fn direction(
     cost: &Cost,
 ) -> Result<(Vec<f64>, f64)> {
     let size = from.point.len();
-    let hessian = Hessian::new(metric, history, size);
+    let hessian = Hessian::new(metric, history, objective.coordinates.problem.view.loss == Loss::Softmax);
     let prices = objective
         .coordinates
         .penalised
@@ -233,8 +148,7 @@ pub(super) fn direction(
     let mut model =
         Model { image: hessian.image(&vec![0.0; size]), hessian, from, prices, point: from.point.clone() };
     // An inexact model is not worth more work than a few passes; the true one is worth solving.
-    let sweep_cost =
-        8.0 * (size * (metric.diagonal.len().min(super::cost::MOST_DENSE) + 4 * history.pairs.len())) as f64;
+    let sweep_cost = 8.0 * (size * model.hessian.move_cost()) as f64;
     let (rounds, steps) = if metric.is_hessian() {
         (100, 1000)
     } else {

@@ -1,0 +1,156 @@
+//! The shared arithmetic against outside references, since agreement is not correctness.
+
+use monolayer::random::Random;
+use monolayer_core::math::{exp, log};
+use monolayer_core::{Float, Loss, gram};
+use monolayer_suite::{Case, reference};
+
+use crate::assert_near;
+
+#[test]
+fn every_gradient_matches_finite_differences() {
+    for (loss, outputs) in Loss::ALL.into_iter().flat_map(|loss| [(loss, 1), (loss, 4)]) {
+        if loss == Loss::Softmax && outputs == 1 {
+            continue;
+        }
+        let mut pass =
+            Case { loss, weighted: true, shifted: true, ..Case::new(300, 17, outputs) }.generate::<f64>();
+        for (index, slope) in pass.sums(&reference()).gradient.into_iter().enumerate() {
+            let (value, step) = (pass.parameters[index], 1e-5);
+            let [below, above, _] = [value - step, value + step, value].map(|moved| {
+                pass.parameters[index] = moved;
+                pass.sums(&reference()).loss
+            });
+            assert_near(slope, (above - below) / (2.0 * step), 1e-6);
+        }
+    }
+}
+
+#[test]
+fn the_gram_matrix_is_the_logistic_hessian() {
+    let mut pass = Case { weighted: true, ..Case::new(300, 3, 1) }.generate::<f64>();
+    let request = gram::Request {
+        centre: vec![0.0; 3],
+        scale: vec![1.0; 3],
+        at: Some(pass.parameters.clone()),
+        every: 1,
+    };
+    let triangle = reference().open(pass.data()).unwrap().1.gram(&request, pass.rows()).unwrap();
+    // The bias is the Gram matrix's first line and the last parameter.
+    let parameter = |line: usize| (line + 3) % 4;
+    for line in 0..4 {
+        let value = pass.parameters[parameter(line)];
+        let [below, above, _] = [value - 1e-5, value + 1e-5, value].map(|moved| {
+            pass.parameters[parameter(line)] = moved;
+            pass.sums(&reference()).gradient
+        });
+        for column in 0..=line {
+            let expected = (above[parameter(column)] - below[parameter(column)]) / 2e-5;
+            assert_near(triangle[gram::line_start(line) + column], expected, 1e-6);
+        }
+    }
+}
+
+#[test]
+fn losses_match_their_textbook_forms() {
+    let sigmoid = |z: f64| 1.0 / (1.0 + (-z).exp());
+    for (z, y) in [(-3.0, 0.0), (-0.5, 1.0), (0.0, 1.0), (2.0, 0.25), (7.0, 0.0)] {
+        let loss = |loss: Loss| loss.residuals(&mut [z][..], &[y][..], 2.0) / 2.0;
+        assert_near(loss(Loss::Linear), 0.5 * (z - y) * (z - y), 1e-15);
+        assert_near(loss(Loss::Logistic), -y * sigmoid(z).ln() - (1.0 - y) * sigmoid(-z).ln(), 1e-14);
+        assert_near(loss(Loss::SigmoidMse), 0.5 * (sigmoid(z) - y).powi(2), 1e-15);
+        let softmax = Loss::Softmax.residuals(&mut [1.0, z, y][..], &[1.0][..], 1.0);
+        assert_near(softmax, (1_f64.exp() + z.exp() + y.exp()).ln() - z, 1e-14);
+    }
+}
+
+#[test]
+fn a_sure_row_keeps_the_digits_of_its_tiny_loss() {
+    let (mut one, mut three) = ([30.0_f32], [30.0_f32, 0.0, -100.0]);
+    let logistic = Loss::Logistic.residuals(&mut one[..], &[1.0][..], 1.0);
+    let softmax = Loss::Softmax.residuals(&mut three[..], &[0.0][..], 1.0);
+    for found in [logistic, softmax, -one[0], -three[0], three[1]] {
+        assert_near(f64::from(found) * 30_f64.exp(), 1.0, 1e-6);
+    }
+}
+
+#[test]
+fn extreme_scores_give_finite_losses_and_whole_probabilities() {
+    fn check<T: Float>() {
+        let near = 1.0 + (-1_f64).exp() + (-2_f64).exp();
+        for (scores, loss) in [([-1000.0, -1001.0, -1002.0], near.ln() + 1.0), ([1000.0, 0.0, 0.0], 1000.0)] {
+            let mut probabilities = scores.map(T::narrow);
+            assert_near(
+                Loss::Softmax.residuals(&mut scores.map(T::narrow)[..], &[T::ONE][..], T::ONE).widen(),
+                loss,
+                1e-6,
+            );
+            Loss::Softmax.predict(&mut probabilities[..]);
+            assert_near(probabilities.iter().map(|p| p.widen()).sum(), 1.0, 2.0 * T::EPSILON);
+        }
+        assert_eq!(
+            Loss::Logistic.residuals(&mut [T::narrow(-1e30)][..], &[T::ONE][..], T::ONE),
+            T::narrow(1e30)
+        );
+    }
+    check::<f32>();
+    check::<f64>();
+}
+
+/// A number as the sum of two `f64`, which holds about 106 bits.
+#[derive(Clone, Copy)]
+struct Wide(f64, f64);
+
+impl Wide {
+    fn plus(self, other: Self) -> Self {
+        let sum = self.0 + other.0;
+        let taken = sum - self.0;
+        let rest = (self.0 - (sum - taken)) + (other.0 - taken) + self.1 + other.1;
+        Self(sum + rest, rest - ((sum + rest) - sum))
+    }
+
+    fn times(self, other: Self) -> Self {
+        let product = self.0 * other.0;
+        Self(product, 0.0)
+            .plus(Self(self.0.mul_add(other.0, -product) + self.0 * other.1 + self.1 * other.0, 0.0))
+    }
+
+    /// Taylor's series at `x / 2¹²`, squared twelve times.
+    fn exp(x: f64) -> Self {
+        let mut value = Self(1.0, 0.0);
+        for term in (1..=20).rev().map(f64::from) {
+            let inverse = Self(1.0 / term, (-term).mul_add(1.0 / term, 1.0) / term);
+            value = Self(1.0, 0.0).plus(value.times(Self(x / 4096.0, 0.0)).times(inverse));
+        }
+        (0..12).fold(value, |value, _| value.times(value))
+    }
+}
+
+fn worst_ulps<T: Float>(range: f64) -> (f64, f64) {
+    let ulp = |value: f64| f64::from_bits(value.to_bits() & f64::INFINITY.to_bits()) * T::EPSILON;
+    let (mut random, mut worst) = (Random::new(1), (0.0_f64, 0.0_f64));
+    for trial in 0..60_000 {
+        let x = T::narrow((2.0 * random.uniform() - 1.0) * [range, 3.0, 1.0, 1e-3][trial % 4]);
+        let (found, exact) = (exp(x).widen(), Wide::exp(x.widen()));
+        // If log y is off by d, then exp(log y) is y (1 + d).
+        let logarithm = log(exp(x)).widen();
+        let back = Wide::exp(logarithm);
+        let errors = (
+            ((found - exact.0) - exact.1) / ulp(exact.0),
+            ((back.0 - found) + back.1) / found / ulp(logarithm),
+        );
+        assert!(errors.0.is_finite() && (errors.1.is_finite() || found == 1.0), "at {x}");
+        worst = (worst.0.max(errors.0.abs()), worst.1.max(errors.1.abs()));
+    }
+    worst
+}
+
+#[test]
+fn exp_and_log_are_within_two_ulp() {
+    for (exp_ulps, log_ulps) in [worst_ulps::<f32>(85.0), worst_ulps::<f64>(650.0)] {
+        assert!((0.4..2.0).contains(&exp_ulps) && (0.4..2.0).contains(&log_ulps), "{exp_ulps}, {log_ulps}");
+    }
+    assert_eq!((exp(0.0_f32), exp(0.0_f64), log(1.0_f32), log(1.0_f64)), (1.0, 1.0, 0.0, 0.0));
+    assert!(exp(-87.0_f32).is_normal() && exp(-708.0_f64).is_normal());
+    assert_eq!((exp(-87.1_f32), exp(-708.1_f64), exp(f64::NEG_INFINITY)), (0.0, 0.0, 0.0));
+}

@@ -1,0 +1,139 @@
+//! A whole fit is the same file on every back end, and however its rows are cut up.
+
+use std::ops::ControlFlow;
+
+use monolayer::source::{self, Answer, BLOCK, Question, Source};
+use monolayer::{BackendChoice, ClassWeight, CrossValidation, Dataset, Engine, Fit, Init, Loss, Settings};
+use monolayer_suite::{Sample, contenders, reference};
+
+use crate::{descent, iris, unscaled};
+
+/// A fit down each path of each solver.
+pub fn catalogue() -> Vec<(&'static str, Sample, Settings)> {
+    let (classes, values) = (|k| Sample::correlated(600, 6, k, 1), || Sample::correlated(600, 18, 0, 2));
+    let default = Settings::default;
+    let validated = || Some(CrossValidation { folds: 3, strengths: vec![0.1, 0.01, 0.001] });
+    vec![
+        ("softmax", iris(), default()),
+        ("softmax-f32", classes(4).narrowed(), unscaled()),
+        ("logistic-balanced", classes(2), Settings { class_weight: ClassWeight::Balanced, ..default() }),
+        ("logistic-sampled-gram", Sample::correlated(9000, 2, 2, 3).narrowed(), default()),
+        ("logistic-wide", Sample::correlated(20, 150, 2, 4), default()),
+        (
+            "sigmoid-mse",
+            classes(2),
+            Settings { model: Some(Loss::SigmoidMse), init: Init::Normal, ..default() },
+        ),
+        ("ridge", values(), Settings { l2: Some(0.1), bias: false, ..default() }),
+        ("linear-f32", values().narrowed(), default()),
+        ("lasso", values(), Settings { l1: 0.05, ..default() }),
+        ("elastic-softmax", iris(), Settings { l1: 0.01, ..default() }),
+        ("validated", classes(2), Settings { cross_validation: validated(), seed: 5, ..default() }),
+        ("gd", classes(3), Settings { init: Init::Normal, l2: Some(0.01), ..descent(5) }),
+        ("sgd-1", values().narrowed(), Settings { batch_size: Some(1), ..descent(2) }),
+        ("sgd-32", classes(3), Settings { batch_size: Some(32), l1: 0.01, seed: 9, ..descent(2) }),
+    ]
+}
+
+pub fn fit_on(data: &Dataset, settings: &Settings, engine: &Engine) -> Fit {
+    monolayer::fit_on(data, settings, engine.clone(), &mut |_| ControlFlow::Continue(())).unwrap()
+}
+
+/// Everything about a fit but who computed it. Debug prints floats exactly.
+fn outcome(fit: Fit) -> String {
+    format!("{:?}", Fit { backend: BackendChoice::Auto, ..fit })
+}
+
+#[test]
+fn every_back_end_makes_the_same_fit() {
+    for (name, sample, settings) in catalogue() {
+        let expected = outcome(fit_on(&sample.data(), &settings, &reference()));
+        for contender in contenders() {
+            assert_eq!(
+                outcome(fit_on(&sample.data(), &settings, &contender.engine)),
+                expected,
+                "{name}, {}",
+                contender.name
+            );
+        }
+    }
+}
+
+#[test]
+fn a_subset_of_rows_is_fitted_as_a_copy_of_them_would_be() {
+    for (name, sample, settings) in catalogue() {
+        let rows: Vec<u32> = (0..sample.targets.len() as u32).rev().filter(|row| row % 7 != 0).collect();
+        let subset = monolayer::fit(&Dataset { rows: Some(&rows), ..sample.data() }, &settings).unwrap();
+        assert_eq!(
+            outcome(subset),
+            outcome(monolayer::fit(&copy(&sample, &rows).data(), &settings).unwrap()),
+            "{name}"
+        );
+    }
+}
+
+pub fn copy(sample: &Sample, rows: &[u32]) -> Sample {
+    fn take<T: Copy>(values: &[T], width: usize, rows: &[u32]) -> Vec<T> {
+        rows.iter().flat_map(|&row| values.chunks(width).nth(row as usize).unwrap_or(&[])).copied().collect()
+    }
+    Sample {
+        values: take(&sample.values, sample.width, rows),
+        single: take(&sample.single, sample.width, rows),
+        targets: take(&sample.targets, 1, rows),
+        codes: take(&sample.codes, 1, rows),
+        labels: sample.labels.clone(),
+        width: sample.width,
+    }
+}
+
+/// Pieces that keep nothing between questions, and talk only in JSON.
+struct Cluster {
+    pieces: Vec<Sample>,
+    rows_each: usize,
+}
+
+impl Source for Cluster {
+    fn ask(&mut self, question: &Question) -> monolayer::Result<Answer> {
+        let question: Question = serde_json::from_str(&serde_json::to_string(question).unwrap()).unwrap();
+        let mut answers = Vec::new();
+        for (index, piece) in self.pieces.iter().enumerate() {
+            let answer = source::shard(&piece.data(), index * self.rows_each, BackendChoice::Auto, None)?
+                .ask(&question)?;
+            answers.push(serde_json::from_str(&serde_json::to_string(&answer).unwrap()).unwrap());
+        }
+        Ok(Answer::total(answers.chunks(4).map(|group| Answer::total(group.to_vec())).collect()))
+    }
+}
+
+#[test]
+fn rows_cut_into_pieces_give_the_same_fit() {
+    let needs_rows =
+        |settings: &Settings| settings.batch_size.is_some() || settings.cross_validation.is_some();
+    for (name, sample, settings) in catalogue().into_iter().filter(|(_, _, settings)| !needs_rows(settings)) {
+        // Sorted, so that most pieces see one class.
+        let mut rows: Vec<u32> = (0..sample.targets.len() as u32).collect();
+        rows.sort_by_key(|&row| sample.codes.get(row as usize));
+        let expected = outcome(monolayer::fit(&copy(&sample, &rows).data(), &settings).unwrap());
+        for rows_each in [BLOCK, 2 * BLOCK, 8 * BLOCK] {
+            let mut cluster = Cluster {
+                pieces: rows.chunks(rows_each).map(|rows| copy(&sample, rows)).collect(),
+                rows_each,
+            };
+            let fit =
+                monolayer::fit_source(&mut cluster, &settings, &mut |_| ControlFlow::Continue(())).unwrap();
+            assert_eq!(outcome(fit), expected, "{name}, in pieces of {rows_each}");
+        }
+    }
+}
+
+#[test]
+fn another_seed_shuffles_differently() {
+    let digest = |seed| {
+        monolayer::fit(&iris().data(), &Settings { batch_size: Some(4), seed, ..descent(1) })
+            .unwrap()
+            .model
+            .digest()
+    };
+    assert_eq!(digest(1), digest(1));
+    assert_ne!(digest(1), digest(2));
+}

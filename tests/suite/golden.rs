@@ -1,0 +1,65 @@
+//! This machine against the one that wrote `tests/golden.txt`.
+
+use std::fmt::Write;
+
+use monolayer::{BackendChoice, Engine, Loss, TestSize};
+use monolayer_core::Sums;
+use monolayer_suite::{Case, digest};
+
+use crate::fits::{catalogue, fit_on};
+
+const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden.txt");
+const REFRESH: &str = "MONOLAYER_REFRESH_GOLDEN";
+
+fn digests(engine: &Engine) -> String {
+    let mut lines = String::new();
+    let mut line =
+        |digest: String, name: &dyn std::fmt::Display| writeln!(lines, "{digest}  {name}").unwrap();
+    for loss in Loss::ALL {
+        for (rows, features, outputs) in [(700, 5, 1), (600, 37, 1), (800, 7, 3), (300, 270, 13)] {
+            if loss != Loss::Softmax || outputs > 1 {
+                let odd = features % 2 == 1;
+                let case = Case {
+                    loss,
+                    weighted: odd,
+                    shifted: odd,
+                    picked: rows == 800,
+                    ..Case::new(rows, features, outputs)
+                };
+                let name = format!("pass {loss:?} {rows}x{features}x{outputs}");
+                line(digest(&case.generate::<f32>().sums(engine)), &format_args!("{name} f32"));
+                line(digest(&case.generate::<f64>().sums(engine)), &format_args!("{name} f64"));
+            }
+        }
+    }
+    let of_values = |gradient: Vec<f64>| digest(&Sums { loss: 0.0, gradient });
+    for (name, sample, settings) in catalogue() {
+        let model = fit_on(&sample.data(), &settings, engine).model;
+        line(model.digest(), &format_args!("fit {name}"));
+        line(
+            of_values(model.predictor().predict(sample.data().matrix).unwrap()),
+            &format_args!("predict {name}"),
+        );
+    }
+    let split = monolayer::split(150, Some(&crate::iris().codes), TestSize::Fraction(0.2), 7).unwrap();
+    line(of_values(split.test.into_iter().map(f64::from).collect()), &"split");
+    lines
+}
+
+#[test]
+fn golden_digests_hold_on_every_back_end() {
+    if std::env::var_os(REFRESH).is_some() {
+        std::fs::write(PATH, digests(&monolayer_suite::reference())).unwrap();
+    }
+    let golden = std::fs::read_to_string(PATH).unwrap();
+    for choice in BackendChoice::all().filter(|choice| choice.available().is_ok()) {
+        let found = digests(&Engine::new(choice, None).unwrap());
+        assert_eq!(found.lines().count(), golden.lines().count());
+        for (found, golden) in found.lines().zip(golden.lines()) {
+            assert_eq!(
+                found, golden,
+                "on {choice:?}; if the arithmetic was meant to change, run `{REFRESH}=1 cargo test golden`"
+            );
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Every back end returns the plain loop's bits, for every kind of request.
+
+use std::sync::Arc;
+
+use monolayer::Engine;
+use monolayer_core::order::{BLOCK, RUN, STRANDS};
+use monolayer_core::tree::Partial;
+use monolayer_core::{
+    Data, Features, Float, Kernel, Kernels, Loss, Product, Rows, Scratch, Step, Sums, Want,
+    descend_by_passes, gram,
+};
+use monolayer_suite::{Case, Pass, contenders, first_difference, reference, threaded};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+/// The losses, then the gradients, of several requests to one back end, which must not leak into each other.
+fn passes<T: Float>(pass: &Pass<T>, engine: &Engine) -> Vec<f64> {
+    let (_, mut backend) = engine.open(pass.data()).unwrap();
+    let (rows, mut sums, mut found) = (pass.rows(), Sums::default(), Vec::new());
+    let later_rows = rows.part(rows.count() * 2 / 3, rows.count());
+    for (rows, want) in [(rows, Want::Both), (later_rows, Want::Loss), (later_rows, Want::Gradient)] {
+        backend.pass(&pass.parameters, rows, want, &mut sums).unwrap();
+        sums.finish();
+        found.extend((want != Want::Gradient).then_some(sums.loss));
+        found.extend(sums.gradient.iter().filter(|_| want != Want::Loss).map(|sum| sum.widen()));
+    }
+    found
+}
+
+/// A Gram matrix, which takes in predictions, and the weights after an epoch of small batches.
+fn gram_and_steps<T: Float>(pass: &Pass<T>, engine: &Engine) -> Vec<f64> {
+    let Case { rows, features, seed, .. } = pass.case;
+    let (_, mut backend) = engine.open(pass.data()).unwrap();
+    let scale: Vec<T> = (0..features).map(|column| T::narrow(1.0 / (1 + column % 7) as f64)).collect();
+    let (centre, at) = (pass.values[..features].to_vec(), Some(pass.parameters.clone()));
+    let request = gram::Request { centre, scale: scale.clone(), at, every: 1 + seed as usize % 2 };
+    let mut found = backend.gram(&request, pass.rows()).unwrap();
+    let [rate, keep, threshold] = [0.01, 0.999, 1e-4].map(T::narrow);
+    let step = Step { rate, scale, keep, threshold, bias: true };
+    for batch_size in [1, 2, 3, 17, 300] {
+        let order: Vec<u32> = (0..rows.min(8 * batch_size)).map(|index| (index * 7 % rows) as u32).collect();
+        let mut parameters = pass.parameters.clone();
+        backend.descend(&mut parameters, &order, batch_size, &step).unwrap();
+        found.extend(parameters);
+    }
+    found.iter().map(|value| value.widen() + 0.0).collect()
+}
+
+fn compare<T: Float>(case: Case, run: fn(&Pass<T>, &Engine) -> Vec<f64>) {
+    let pass = case.generate::<T>();
+    let expected = run(&pass, &reference());
+    for contender in contenders() {
+        if let Some(difference) = first_difference(&expected, &run(&pass, &contender.engine)) {
+            panic!("{}, {}, {case:?}: {difference}", contender.name, T::NAME);
+        }
+    }
+}
+
+fn compare_passes(case: Case) {
+    compare::<f32>(case, passes);
+    compare::<f64>(case, passes);
+}
+
+/// The case for a shape, with the model and the options taken from the bits of `variant`.
+fn varied(rows: usize, features: usize, outputs: usize, variant: usize) -> Case {
+    let models = if outputs == 1 { &Loss::ALL[..3] } else { &Loss::ALL[..] };
+    let (loss, flags) = (models[variant % models.len()], variant.wrapping_mul(0x9e37) >> 5);
+    let (weighted, shifted, picked) = (flags & 1 != 0, flags & 6 == 0, flags & 24 == 0);
+    Case { rows, features, outputs, loss, weighted, shifted, picked, seed: variant as u64 }
+}
+
+fn around(boundaries: &[usize]) -> impl Iterator<Item = usize> {
+    boundaries.iter().flat_map(|&boundary| [boundary - 1, boundary, boundary + 1])
+}
+
+#[test]
+fn rows_on_both_sides_of_each_lane_tile_and_block() {
+    let boundaries = [2, 4, 8, 16, 32, 64, 128, BLOCK, 2 * BLOCK, 3 * BLOCK, 4 * BLOCK, 7 * BLOCK];
+    for (variant, rows) in around(&boundaries).enumerate() {
+        compare_passes(varied(rows, 3, 3, variant));
+        compare_passes(varied(rows, 19, 1, variant));
+    }
+}
+
+#[test]
+fn features_on_both_sides_of_each_lane_strand_tile_and_run() {
+    for (variant, features) in
+        around(&[2, 4, 8, STRANDS, 24, 32, 48, 64, 80, 96, 112, 128, RUN, 2 * RUN]).enumerate()
+    {
+        compare_passes(varied(35, features, 1, variant));
+        compare_passes(varied(35, features, 2 + variant % 6, variant));
+    }
+}
+
+#[test]
+fn outputs_on_both_sides_of_each_panel() {
+    for (variant, outputs) in (1..=13).chain(around(&[18, 24, 64])).enumerate() {
+        compare_passes(varied(70, 21, outputs, variant));
+    }
+}
+
+#[test]
+fn every_model_with_every_option() {
+    for loss in Loss::ALL {
+        for (outputs, flags) in
+            [1, 3].into_iter().flat_map(|outputs| (0..8).map(move |flags| (outputs, flags)))
+        {
+            let (weighted, shifted, picked) = (flags & 1 != 0, flags & 2 != 0, flags & 4 != 0);
+            if loss != Loss::Softmax || outputs > 1 {
+                compare_passes(Case { loss, weighted, shifted, picked, ..Case::new(BLOCK + 9, 17, outputs) });
+            }
+        }
+    }
+}
+
+#[test]
+fn shapes_with_many_tiles_many_blocks_or_too_few_blocks_for_the_threads() {
+    for (variant, (rows, features, outputs)) in
+        [(300, 700, 1), (270, 470, 3), (140, 520, 26), (20, 2100, 2), (129 * BLOCK + 1, 1, 1)]
+            .into_iter()
+            .enumerate()
+    {
+        compare_passes(Case::new(rows, features, outputs));
+        compare::<f32>(varied(rows, features, outputs, variant + 3), passes);
+    }
+}
+
+#[test]
+fn gram_matrices_and_steps() {
+    let shapes = [
+        (1, 1, 1),
+        (700, 5, 3),
+        (530, 16, 1),
+        (40, 23, 11),
+        (20, 191, 1),
+        (20, 192, 2),
+        (9, 300, 5),
+        (9, 530, 2),
+    ];
+    for (variant, (rows, features, outputs)) in shapes.into_iter().enumerate() {
+        compare::<f32>(varied(rows, features, outputs, variant), gram_and_steps);
+        compare::<f64>(varied(rows, features, outputs, variant + 5), gram_and_steps);
+    }
+}
+
+#[test]
+fn a_step_on_one_row_is_a_pass_and_an_update() {
+    for (variant, (features, outputs)) in
+        [(3, 1), (21, 1), (270, 3), (7, 9), (19, 35)].into_iter().enumerate()
+    {
+        let pass = varied(20, features, outputs, variant).generate::<f32>();
+        let step = Step { rate: 0.01, scale: vec![0.7; features], keep: 0.999, threshold: 1e-4, bias: true };
+        let (order, mut expected): (Vec<u32>, _) = ((0..20).rev().collect(), pass.parameters.clone());
+        descend_by_passes(&mut *reference().open(pass.data()).unwrap().1, &mut expected, &order, 1, &step)
+            .unwrap();
+        for contender in contenders() {
+            let mut found = pass.parameters.clone();
+            contender.engine.open(pass.data()).unwrap().1.descend(&mut found, &order, 1, &step).unwrap();
+            assert_eq!(first_difference(&expected, &found), None, "{}, {:?}", contender.name, pass.case);
+        }
+    }
+}
+
+#[test]
+fn a_row_outside_the_request_is_never_used() {
+    for (features, outputs) in [(3, 1), (19, 1), (19, 3)] {
+        let mut pass = Case::new(50, features, outputs).generate::<f32>();
+        pass.picked = Some((0..21).collect());
+        let expected = pass.sums(&reference());
+        pass.values[21 * features..].fill(f32::NAN);
+        pass.targets[21..].fill(f32::NAN);
+        for contender in contenders() {
+            let (mut backend, mut sums) = (contender.engine.open(pass.data()).unwrap().1, Sums::default());
+            backend.pass(&pass.parameters, Rows::Span(0, 21), Want::Both, &mut sums).unwrap();
+            sums.finish();
+            assert_eq!(first_difference(&expected.gradient, &sums.gradient), None, "{}", contender.name);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_shape(rows in 1..600_usize, features in 1..70_usize, outputs in 1..9_usize, variant in 0..1_usize << 16) {
+        compare_passes(varied(rows, features, outputs, variant));
+    }
+}
+
+/// Right to rounding, but adds the two halves of a block in place of one chain over it.
+struct Halves(Kernels);
+
+impl<T: Float> Kernel<T> for Halves {
+    fn block(
+        &self,
+        data: &Data<T>,
+        parameters: &[T],
+        rows: Rows,
+        want: Want,
+        scratch: &mut Scratch<T>,
+        sums: &mut Sums<T>,
+    ) {
+        let (kernel, half, mut second): (Arc<dyn Kernel<T>>, _, _) =
+            (self.0.get(), rows.count() / 2, sums.clone());
+        kernel.block(data, parameters, rows.part(0, half), want, scratch, sums);
+        kernel.block(data, parameters, rows.part(half, BLOCK), want, scratch, &mut second);
+        sums.merge(&second);
+    }
+
+    fn predict(
+        &self,
+        x: &Features<T>,
+        loss: Loss,
+        parameters: &[T],
+        rows: Rows,
+        scratch: &mut Scratch<T>,
+        out: &mut [T],
+    ) -> bool {
+        self.0.get().predict(x, loss, parameters, rows, scratch, out)
+    }
+
+    fn product(&self, product: Product<T>, out: &mut [T], stride: usize) {
+        self.0.get().product(product, out, stride);
+    }
+}
+
+#[test]
+fn the_comparison_catches_a_back_end_that_adds_in_another_order() {
+    let pass = Case::new(100, 8, 3).generate::<f64>();
+    let (expected, found) =
+        (passes(&pass, &reference()), passes(&pass, &threaded(Kernels::new(Halves(reference().kernels)), 1)));
+    expected.iter().zip(&found).for_each(|(&expected, &found)| crate::assert_near(found, expected, 1e-12));
+    assert!(first_difference(&expected, &found).is_some());
+}
