@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::hardware::{prefetch, prefetch_all};
-use crate::order::{self, BLOCK};
+use crate::order::BLOCK;
 use crate::{Float, Loss, Scratch, vectorized};
 
 /// Values that may be read past the end of a [`Tile`], so kernels can load whole vectors.
@@ -140,6 +140,10 @@ impl<'a, T: Float> Features<'a, T> {
         {
             return Tile { values, stride: self.width };
         }
+        if in_sequence && self.shift.is_none() && columns.len() == self.width {
+            room[..count * self.width].copy_from_slice(&values[..count * self.width]);
+            return Tile { values: room, stride: self.width };
+        }
         for position in 0..count {
             if !in_sequence && position + ROWS_AHEAD < count {
                 prefetch_all(&self.stored(rows.at(position + ROWS_AHEAD))[columns.clone()]);
@@ -200,23 +204,12 @@ impl<T: Float> Data<'_, T> {
         }
     }
 
-    /// Replaces a block's row-major `scores` by residuals, sums those into `bias_sums`, and returns
-    /// the block's loss: the step between the two products, for code that keeps them apart.
-    pub fn residuals(&self, rows: Rows, scores: &mut [T], bias_sums: &mut [T]) -> f64 {
-        let terms = &mut [T::ZERO; BLOCK][..rows.count()];
-        vectorized!({
-            for (position, z) in scores.chunks_mut(self.outputs).enumerate() {
-                let row = rows.at(position);
-                terms[position] = self.loss.residuals(z, self.target(row), self.weight(row));
-            }
-            let loss = order::sum(terms, T::widen);
-            for (output, sum) in bias_sums.iter_mut().enumerate() {
-                for (position, term) in terms.iter_mut().enumerate() {
-                    *term = scores[position * self.outputs + output];
-                }
-                *sum = order::sum(terms, |residual| residual);
-            }
-            loss
-        })
+    /// Replaces row-major `scores` by residuals, and writes each row's loss: the step between the
+    /// two products, for code that keeps them apart.
+    pub fn residuals(&self, rows: Rows, scores: &mut [T], losses: &mut [T]) {
+        vectorized!(for (position, (z, loss)) in scores.chunks_mut(self.outputs).zip(losses).enumerate() {
+            let row = rows.at(position);
+            *loss = self.loss.residuals(z, self.target(row), self.weight(row));
+        });
     }
 }

@@ -96,11 +96,17 @@ impl Drop for StandardFloats {
 
 #[cfg(target_arch = "x86_64")]
 fn swap_float_mode(mode: u64) -> u64 {
+    /// The low bits only record past exceptions.
+    const FLAGS: u32 = 0x3f;
+
     let (new, mut old) = (mode as u32, 0_u32);
     // SAFETY: both pointers are to live locals, and the mode is the standard one or the caller's own.
     unsafe {
-        std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut old, in(reg) &new, options(nostack))
-    };
+        std::arch::asm!("stmxcsr [{}]", in(reg) &mut old, options(nostack));
+        if (old ^ new) & !FLAGS != 0 {
+            std::arch::asm!("ldmxcsr [{}]", in(reg) &new, options(nostack));
+        }
+    }
     old.into()
 }
 

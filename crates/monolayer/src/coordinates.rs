@@ -5,7 +5,6 @@
 
 use monolayer_core::math::log;
 use monolayer_core::order::dot;
-use monolayer_core::vectorized;
 
 use crate::error::require;
 use crate::problem::{Problem, is_offset};
@@ -186,7 +185,7 @@ impl<'a> Coordinates<'a> {
             // Adding 0 turns −0 into +0.
             let row: Vec<f64> =
                 line[1..].iter().zip(&self.scale).map(|(value, scale)| value * scale + 0.0).collect();
-            bias.push(if settings.bias { line[0] - vectorized!(dot(&row, &centre)) + 0.0 } else { 0.0 });
+            bias.push(if settings.bias { line[0] - dot(&row, &centre) + 0.0 } else { 0.0 });
             weights.push(row);
         }
         if view.loss == Loss::Softmax && settings.solver == Solver::Auto {

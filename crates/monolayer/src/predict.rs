@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use monolayer_core::hardware::StandardFloats;
 use monolayer_core::order::{BLOCK, dot};
-use monolayer_core::{Features, Float, Rows, Scratch, vectorized};
+use monolayer_core::{Features, Float, Rows, Scratch};
 use monolayer_parallel::row_nanoseconds;
 
 use crate::dataset::typed;
@@ -118,12 +118,8 @@ impl Predictor<'_> {
             |column: usize| T::narrow(model.shift.get(column).unwrap_or(&0.0) - origin(column)).widen();
         let shift: Vec<f64> = (0..width).map(shift).collect();
         let centre: Vec<f64> = (0..width).map(|column| shift[column] + origin(column)).collect();
-        let mut bias: Vec<f64> = model
-            .weights
-            .iter()
-            .zip(&model.bias)
-            .map(|(row, bias)| bias + vectorized!(dot(row, &centre)))
-            .collect();
+        let mut bias: Vec<f64> =
+            model.weights.iter().zip(&model.bias).map(|(row, bias)| bias + dot(row, &centre)).collect();
         // A target far from zero would swamp an f32 score, so its bias is added in f64.
         let is_late = model.loss == Loss::Linear && size_of::<T>() == 4;
         let late_bias = if is_late { std::mem::replace(&mut bias, vec![0.0; outputs]) } else { Vec::new() };

@@ -1,5 +1,6 @@
 //! The thread pool, and how work is dealt to it.
 
+use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -13,8 +14,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::climb::Climb;
 
 /// The least work that repays waking one more thread.
-const WORTH_A_THREAD: usize = 25_000;
-/// How long the caller waits awake for the others to finish, since a sleeper is slow to wake.
+const WORTH_A_THREAD: usize = 10_000;
+/// How long a thread waits awake, for the others or for more work, since a sleeper is slow to wake.
 const PATIENCE: Duration = Duration::from_micros(300);
 
 /// A number of threads, the caller's among them. The others start when first needed.
@@ -73,6 +74,7 @@ impl Threads {
                 scope.spawn(|_| {
                     work(worker);
                     running.fetch_sub(1, Ordering::Relaxed);
+                    rayon::spawn(linger);
                 });
             }
             work(own);
@@ -86,6 +88,22 @@ impl Threads {
     fn pool(&self) -> Option<&ThreadPool> {
         self.pool.get_or_init(|| shared_pool(self.count - 1)).as_deref()
     }
+}
+
+/// Keeps one of the pool's threads looking for work, through the solver's pause between two passes.
+fn linger() {
+    thread_local!(static IS_LINGERING: Cell<bool> = const { Cell::new(false) });
+    if IS_LINGERING.replace(true) {
+        return;
+    }
+    let mut last_work = Instant::now();
+    while last_work.elapsed() < PATIENCE {
+        match rayon::yield_now() {
+            Some(rayon::Yield::Executed) => last_work = Instant::now(),
+            _ => std::thread::yield_now(),
+        }
+    }
+    IS_LINGERING.set(false);
 }
 
 /// The last pool is kept for the next fit. A forked child has none of its threads, so it starts its own.

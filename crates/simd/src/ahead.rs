@@ -19,14 +19,15 @@ impl Ahead {
     /// A cursor that stays on something already in cache.
     #[inline(always)]
     pub fn idle<T>(cached: *const T) -> Self {
-        Self::new(cached, u32::MAX as usize)
+        Self::new(cached, usize::MAX)
     }
 
     /// How far each prefetch moves, when a step of the work reads `bytes` of this tile.
     #[inline(always)]
     pub fn pace(&self, bytes: usize) -> usize {
-        ((bytes / prefetches(bytes)) as u32 + (self.sweeps as u32).min(2 * CACHE_LINE as u32) - 1) as usize
-            / self.sweeps
+        let whole = bytes / prefetches(bytes);
+        // Past this, a byte a step would run far beyond the next tile, and memory is no limit anyway.
+        if self.sweeps > 2 * whole { 0 } else { (whole as u32).div_ceil(self.sweeps as u32) as usize }
     }
 
     #[inline(always)]

@@ -2,20 +2,27 @@
 
 use fearless_simd::Simd;
 use monolayer_core::order::{self, BLOCK};
-use monolayer_core::{Data, Features, Float, Loss, Outputs, Product, Rows, Scratch, Strided, Sums, Want};
+use monolayer_core::{
+    Data, Features, Float, Loss, Outputs, Product, Rows, SLACK, Scratch, Strided, Sums, Tile, Want,
+};
 
 use crate::ahead::Ahead;
-use crate::product::{Chains, multiply, tile_columns};
-use crate::scores::{Scorer, tune};
+use crate::product::{Chains, emulated, multiply, tile_columns};
+use crate::scores::{FEW_OUTPUTS, Scorer, transpose};
 use crate::vector::{Column, MOST_LANES, Vector, lanes};
+
+/// Bytes by which the prefetch runs ahead of the next tile, to cover the residuals, which fetch nothing.
+const LEAD: usize = 4096;
+/// Features packed at a time for the gradient of many outputs; an odd number of cache lines in `f32`.
+const SLAB: usize = 144;
 
 /// Rows in a tile. With few outputs memory is the limit, and a small tile stays in the nearest
 /// cache. With many, each tile costs a trip over the weights and the gradient, so it should be large.
 #[inline(always)]
 fn tile_rows<T: Float, S: Simd>(features: usize, outputs: usize) -> usize {
-    let fitting = (tune(1, 8192) * outputs).min(tune(2, 256 * 1024)) / (features * size_of::<T>());
+    let fitting = 8192 * outputs / (features * size_of::<T>());
     let least = if outputs == 1 { MOST_LANES } else { tile_columns::<T, S>(outputs).max(outputs.min(64)) };
-    tune(3, (1 << fitting.max(least).max(MOST_LANES).ilog2()).min(BLOCK))
+    (1 << fitting.max(least).max(MOST_LANES).ilog2()).min(BLOCK)
 }
 
 /// The distance between lines of `rows` scores: whole vectors, and never a power of two, which
@@ -29,10 +36,10 @@ fn line_stride(rows: usize) -> usize {
 #[inline(always)]
 fn after<T: Float>(features: &Features<T>, tile: Rows, sweeps: usize) -> Ahead {
     match tile {
-        Rows::Span(..) if tune(5, 0) == 1 => Ahead::idle(features.values.as_ptr()),
-        Rows::Span(_, end) => {
-            Ahead::new(features.values.as_ptr().wrapping_add(end * features.width + tune(4, 0)), sweeps)
-        }
+        Rows::Span(_, end) => Ahead::new(
+            features.values.as_ptr().wrapping_add(end * features.width + LEAD / size_of::<T>()),
+            sweeps,
+        ),
         Rows::Picked(rows) => Ahead::idle(rows.as_ptr()),
     }
 }
@@ -49,19 +56,20 @@ pub(crate) fn sums<T: Float, S: Simd>(
 ) {
     let (count, features, outputs) = (rows.count(), data.features.width, data.outputs);
     let (height, stride) = (tile_rows::<T, S>(features, outputs), line_stride(count));
-    let [copy, room, lines, targets, losses] = scratch.parts([
+    let [packed, copy, room, lines, targets, losses] = scratch.parts([
+        if outputs > FEW_OUTPUTS { height * SLAB + SLACK } else { 0 },
         Features::<T>::tile_room(height.min(count), features),
         Scorer::<T>::room_needed::<S>(features, outputs),
         outputs * stride,
-        data.target_width * stride,
+        data.target_width.next_multiple_of(MOST_LANES) * stride,
         stride,
     ]);
     let (weights, biases) = parameters.split_at(outputs * features);
     let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * features);
     let mut scorer = Scorer { weights, features, outputs, room };
-    gather(&data.targets, data.target_width, rows, targets, stride);
+    gather(simd, &data.targets, data.target_width, rows, targets, stride);
     match &data.weights {
-        Some(weights) => gather(weights, 1, rows, losses, stride),
+        Some(weights) => gather(simd, weights, 1, rows, losses, stride),
         None => losses.fill(T::ONE),
     }
 
@@ -72,23 +80,29 @@ pub(crate) fn sums<T: Float, S: Simd>(
         scorer.scores(simd, x, tile.count(), &mut lines[first..], stride, &mut ahead);
         let (lines, targets, losses) = (&mut lines[first..], &mut targets[first..], &mut losses[first..]);
         let lines = Lines { scores: lines, targets, losses, stride, rows: tile.count() };
-        // Two registers at a time hide the long latency of `exp` and `log`, where a tile has room for them.
-        let lines = if const { 2 * lanes::<T, S>() <= MOST_LANES } {
+        // Several registers at a time hide the long latency of `exp` and `log`.
+        let lines = if const { lanes::<T, S>() == 4 && size_of::<T>() == 8 } {
+            lines.residuals::<S, 4>(simd, data, biases)
+        } else if const { 2 * lanes::<T, S>() <= MOST_LANES && !emulated::<T, S>() } {
             lines.residuals::<S, 2>(simd, data, biases)
         } else {
             lines.residuals::<S, 1>(simd, data, biases)
         };
         if want != Want::Loss {
             let left = Strided { values: lines, row_stride: stride, column_stride: 1 };
-            let product = Product { left, right: x, rows: outputs, columns: features, depth: tile.count() };
             let chains = if first == 0 { Chains::Store } else { Chains::Continue };
-            multiply(simd, &product, chains, weight_sums, features, &mut ahead);
+            let product = Product { left, right: x, rows: outputs, columns: features, depth: tile.count() };
+            if outputs > FEW_OUTPUTS {
+                multiply_in_slabs(simd, &product, chains, packed, weight_sums, &mut ahead);
+            } else {
+                multiply(simd, &product, chains, weight_sums, features, &mut ahead);
+            }
         }
     }
 
-    sums.loss = order::sum(&losses[..count], T::widen);
+    sums.loss = order::sum_on(simd, &losses[..count], T::widen);
     for (output, sum) in bias_sums.iter_mut().enumerate() {
-        *sum = order::sum(&lines[output * stride..][..count], |residual| residual);
+        *sum = order::sum_on(simd, &lines[output * stride..][..count], |residual| residual);
     }
 }
 
@@ -136,11 +150,53 @@ pub(crate) fn predict<T: Float, S: Simd>(
     finite
 }
 
+/// The gradient's product for many outputs, which go over the rows often enough to repay a copy
+/// that is aligned, compact, and spread over all cache sets.
+#[inline(always)]
+fn multiply_in_slabs<T: Float, S: Simd>(
+    simd: S,
+    product: &Product<T>,
+    chains: Chains,
+    packed: &mut [T],
+    out: &mut [T],
+    ahead: &mut Ahead,
+) {
+    for first in (0..product.columns).step_by(SLAB) {
+        let columns = SLAB.min(product.columns - first);
+        for row in 0..product.depth {
+            packed[row * SLAB..][..columns]
+                .copy_from_slice(&product.right.values[row * product.right.stride + first..][..columns]);
+        }
+        let slab = Product { right: Tile { values: packed, stride: SLAB }, columns, ..*product };
+        multiply(simd, &slab, chains, &mut out[first..], product.columns, ahead);
+    }
+}
+
 /// Writes a line of rows for each of the `width` columns of a row-major matrix.
 #[inline(always)]
-fn gather<T: Float>(matrix: &[T], width: usize, rows: Rows, lines: &mut [T], stride: usize) {
-    if let (Rows::Span(start, end), 1) = (rows, width) {
-        return lines[..end - start].copy_from_slice(&matrix[start..end]);
+fn gather<T: Float, S: Simd>(
+    simd: S,
+    matrix: &[T],
+    width: usize,
+    rows: Rows,
+    lines: &mut [T],
+    stride: usize,
+) {
+    match rows {
+        Rows::Span(start, end) if width == 1 => {
+            return lines[..end - start].copy_from_slice(&matrix[start..end]);
+        }
+        Rows::Span(start, end) if end * width + SLACK <= matrix.len() => {
+            return transpose::<T, S, false>(
+                simd,
+                Tile { values: &matrix[start * width..], stride: width },
+                end - start,
+                width,
+                lines,
+                stride,
+            );
+        }
+        _ => {}
     }
     for (position, row) in rows.iter().enumerate() {
         for (column, &value) in matrix[row * width..][..width].iter().enumerate() {

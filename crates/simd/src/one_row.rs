@@ -24,7 +24,7 @@ pub(crate) fn predict<T: Float, S: Simd>(
     let x = features.row(row.at(0), scratch);
     let (weights, biases) = parameters.split_at(out.len() * x.len());
     if order::scores_in_strands(x.len(), out.len()) {
-        out[0] = order::dot(weights, x);
+        out[0] = order::dot_on(simd, weights, x);
     } else {
         for (weights, out) in
             weights.chunks(2 * lanes::<T, S>() * x.len()).zip(out.chunks_mut(2 * lanes::<T, S>()))

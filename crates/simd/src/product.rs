@@ -7,7 +7,7 @@
 //! ```
 //!
 //! A step loads `rows + vectors` values for `rows × vectors` multiply-adds, so arithmetic and not
-//! loading is the limit. Neither operand is packed. The shape of a tile changes no bit.
+//! loading is the limit. The shape of a tile changes no bit.
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
@@ -28,7 +28,7 @@ pub(crate) enum Chains {
 }
 
 /// Whether fused multiply-add is emulated. Then it is the only cost, and large tiles only bloat.
-const fn emulated<T: Float, S: Simd>() -> bool {
+pub(crate) const fn emulated<T: Float, S: Simd>() -> bool {
     size_of::<Register<T, S>>() == 16 && !cfg!(target_arch = "aarch64")
 }
 
@@ -126,6 +126,10 @@ impl<T: Float> Job<'_, T> {
                 let (mut ahead, pace) = (self.ahead, self.ahead.pace(bytes));
                 let factors = &left.values[row * left.row_stride..];
                 let factors = &factors[..=(ROWS - 1) * left.row_stride + (depth - 1) * left.column_stride];
+                // Hidden from the compiler, which would otherwise work each out from the last at every step.
+                let factors = std::hint::black_box(std::array::from_fn(|row| {
+                    factors.as_ptr().wrapping_add(row * left.row_stride)
+                }));
                 for column in (first * lanes..end * lanes).step_by(VECTORS * lanes) {
                     let terms = &right.values[column..][..(depth - 1) * right.stride + VECTORS * lanes];
                     let width = (columns - column).min(VECTORS * lanes);
@@ -134,13 +138,12 @@ impl<T: Float> Job<'_, T> {
                     if self.chains == Chains::Continue {
                         tile = read(simd, out, self.stride, width);
                     }
-                    let (mut factor, mut term) = (factors.as_ptr(), terms.as_ptr());
+                    let (mut factor, mut term) = (0, terms.as_ptr());
                     for _ in 0..depth {
                         ahead.step(bytes, pace);
                         // SAFETY: `factors` and `terms` were cut to end with the last step's values.
-                        unsafe { step(simd, &mut tile, factor, left.row_stride, term) };
-                        (factor, term) =
-                            (factor.wrapping_add(left.column_stride), term.wrapping_add(right.stride));
+                        unsafe { step(simd, &mut tile, &factors, factor, term) };
+                        (factor, term) = (factor + left.column_stride, term.wrapping_add(right.stride));
                     }
                     if self.chains == Chains::Add {
                         let earlier: Registers<T, S, ROWS, VECTORS> = read(simd, out, self.stride, width);
@@ -161,21 +164,23 @@ type Registers<T, S, const ROWS: usize, const VECTORS: usize> = [[Register<T, S>
 /// Adds one term to every chain of a tile.
 ///
 /// # Safety
-/// `ROWS` values, `stride` apart, must be readable at `factors`, and `VECTORS` registers at `terms`.
+/// A value must be readable `offset` after each of `factors`, and `VECTORS` registers at `terms`.
 #[inline(always)]
 unsafe fn step<T: Float, S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     tile: &mut Registers<T, S, ROWS, VECTORS>,
-    factors: *const T,
-    stride: usize,
+    factors: &[*const T; ROWS],
+    offset: usize,
     terms: *const T,
 ) {
-    for (row, sums) in tile.iter_mut().enumerate() {
-        for (vector, sum) in sums.iter_mut().enumerate() {
+    // The inner loop's values stay in registers, so it goes over the shorter side.
+    for outer in 0..ROWS.max(VECTORS) {
+        for inner in 0..ROWS.min(VECTORS) {
+            let (row, vector) = if ROWS < VECTORS { (inner, outer) } else { (outer, inner) };
             // SAFETY: the caller's promise. The compiler loads each value once.
             let (factor, term) =
-                unsafe { (*factors.add(row * stride), load_from(simd, terms.add(vector * lanes::<T, S>()))) };
-            *sum = splat(simd, factor).mul_add_precise(term, *sum);
+                unsafe { (*factors[row].add(offset), load_from(simd, terms.add(vector * lanes::<T, S>()))) };
+            tile[row][vector] = splat(simd, factor).mul_add_precise(term, tile[row][vector]);
         }
     }
 }

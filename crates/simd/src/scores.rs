@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
+use monolayer_core::hardware::prefetch;
 use monolayer_core::order::{self, RUN, STRANDS};
 use monolayer_core::{Float, Product, Strided, Tile};
 
@@ -10,12 +11,8 @@ use crate::product::{Chains, multiply, tile_columns};
 use crate::square::{load_transposed, row_starts, sum_each};
 use crate::vector::{MOST_LANES, Register, lanes, load, load_from, splat, store, unrolled};
 
-pub(crate) fn tune(name: usize, default: usize) -> usize {
-    static V: std::sync::LazyLock<[usize; 8]> = std::sync::LazyLock::new(|| {
-        std::array::from_fn(|i| std::env::var(format!("T{i}")).map_or(0, |v| v.parse().unwrap()))
-    });
-    if V[name] == 0 { default } else { V[name] }
-}
+/// Up to this many outputs, tiles are sized for memory; past it, for arithmetic.
+pub(crate) const FEW_OUTPUTS: usize = 24;
 
 /// A model's weights, and the room to work out its scores.
 pub(crate) struct Scorer<'a, T> {
@@ -29,7 +26,7 @@ pub(crate) struct Scorer<'a, T> {
 /// of weights used on more rows than that.
 #[inline(always)]
 fn strip_rows<T: Float, S: Simd>(outputs: usize) -> usize {
-    tile_columns::<T, S>(outputs) * tune(0, if outputs > 24 { 4 } else { 1 })
+    tile_columns::<T, S>(outputs) * if outputs > FEW_OUTPUTS { 4 } else { 1 }
 }
 
 impl<T: Float> Scorer<'_, T> {
@@ -60,7 +57,11 @@ impl<T: Float> Scorer<'_, T> {
             for feature in (0..self.features).step_by(RUN) {
                 let depth = RUN.min(self.features - feature);
                 let run = Tile { values: &x.values[first * x.stride + feature..], stride: x.stride };
-                transpose_run(simd, run, rows, depth, self.room);
+                if self.outputs > FEW_OUTPUTS {
+                    transpose::<T, S, true>(simd, run, rows, depth, self.room, columns);
+                } else {
+                    transpose::<T, S, false>(simd, run, rows, depth, self.room, columns);
+                }
                 let left =
                     Strided { values: &self.weights[feature..], row_stride: self.features, column_stride: 1 };
                 let right = Tile { values: &*self.room, stride: columns };
@@ -72,14 +73,23 @@ impl<T: Float> Scorer<'_, T> {
     }
 }
 
-/// Writes a line of rows, padded to whole vectors, for each of `features` features.
+/// Writes a line of rows, padded to whole vectors, for each of `features` features, padded likewise.
+/// A tile that `IS_FAR` has outgrown the near caches, so the next rows are asked for meanwhile.
 #[inline(never)]
-fn transpose_run<T: Float, S: Simd>(simd: S, x: Tile<T>, rows: usize, features: usize, out: &mut [T]) {
+pub(crate) fn transpose<T: Float, S: Simd, const IS_FAR: bool>(
+    simd: S,
+    x: Tile<T>,
+    rows: usize,
+    features: usize,
+    out: &mut [T],
+    stride: usize,
+) {
     simd.vectorize(
         #[inline(always)]
         || {
             let width = lanes::<T, S>();
-            let (stride, features) = (rows.next_multiple_of(width), features.next_multiple_of(width));
+            let features = features.next_multiple_of(width);
+            assert!(stride >= rows.next_multiple_of(width));
             let out = &mut out[..features * stride];
             for first in (0..rows).step_by(width) {
                 let starts = row_starts::<T, S>(x, first, rows, features);
@@ -87,8 +97,11 @@ fn transpose_run<T: Float, S: Simd>(simd: S, x: Tile<T>, rows: usize, features: 
                     // SAFETY: `row_starts` checked `features` values of each row.
                     let square = unsafe { load_transposed(simd, &starts, feature) };
                     unrolled!(lane < lanes::<T, S>() => {
-                        let start = (feature + lane) * stride + first;
-                        // SAFETY: `out` was cut to `features` lines of `stride`, both whole vectors.
+                        if IS_FAR {
+prefetch(starts[lane].wrapping_add(width * x.stride + feature));
+}
+                    let start = (feature + lane) * stride + first;
+                        // SAFETY: `out` was cut to `features` lines, each long enough for whole vectors of rows.
                         store::<T, S>(square[lane], unsafe { out.get_unchecked_mut(start..start + width) });
                     });
                 }

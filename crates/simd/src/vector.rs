@@ -58,7 +58,7 @@ macro_rules! unrolled {
 }
 pub(crate) use unrolled;
 
-/// `N` registers used as one vector of rows. Two hide the long latency of `exp` and `log`.
+/// `N` registers used as one vector of rows.
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<T: Float, S: Simd, const N: usize>([Register<T, S>; N]);
 

@@ -46,7 +46,7 @@ impl<'a> Hessian<'a> {
         let products: Vec<Vec<f64>> =
             history.pairs.iter().map(|pair| hessian.times(&pair.step, 0..line * outputs)).collect();
         if let Some((latest, product)) = history.pairs.back().zip(products.last()) {
-            let stiffness = latest.curvature / vectorized!(dot(product, &latest.step));
+            let stiffness = latest.curvature / dot(product, &latest.step);
             hessian.stiffness = if stiffness.is_normal() && stiffness > 0.0 { stiffness } else { 1.0 };
         }
 

@@ -35,7 +35,7 @@ impl History {
         let difference =
             |to: &[f64], from: &[f64]| to.iter().zip(from).map(|(to, from)| to - from).collect::<Vec<_>>();
         let (step, change) = (difference(&to.point, &from.point), difference(&to.gradient, &from.gradient));
-        let curvature = vectorized!(dot(&step, &change));
+        let curvature = dot(&step, &change);
         if curvature.is_normal() && curvature > 0.0 {
             if self.pairs.len() == self.capacity {
                 self.pairs.pop_front();

@@ -89,7 +89,7 @@ impl Judge {
         let gap = match predicted {
             0.0 => 0.0,
             _ if is_hessian => 10.0 * predicted.abs(),
-            _ => lately.max(10.0 * predicted.abs()),
+            _ => (tune("LATE", 2.0) * lately).max(tune("PRED", 20.0) * predicted.abs()),
         };
         // No objective is negative, so it bounds its own gap.
         let is_within = |tolerance: f64| {

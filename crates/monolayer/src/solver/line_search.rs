@@ -1,7 +1,6 @@
 //! Finding how far to go along a direction. Each trial is a pass, so the first good one is taken.
 
 use monolayer_core::order::dot;
-use monolayer_core::vectorized;
 
 use crate::objective::Objective;
 use crate::{Loss, Result};
@@ -47,8 +46,8 @@ pub(super) fn search(
     if slope.is_nan() || slope >= 0.0 {
         return Ok(None);
     }
-    let smooth_slope = vectorized!(dot(direction, &from.gradient));
-    let size = |vector: &[f64]| vectorized!(dot(vector, vector)).sqrt();
+    let smooth_slope = dot(direction, &from.gradient);
+    let size = |vector: &[f64]| dot(vector, vector).sqrt();
     // Where sigmoids are flat, the model sees no end to a step. With squared error, a leap can
     // even land where they all are: lower than here, and with no way on.
     let reach = match objective.coordinates.problem.view.loss {
@@ -65,7 +64,7 @@ pub(super) fn search(
             break;
         }
         let next = Iterate::new(objective, point)?;
-        let end_slope = slope + (vectorized!(dot(direction, &next.gradient)) - smooth_slope);
+        let end_slope = slope + (dot(direction, &next.gradient) - smooth_slope);
         let mut gain = from.value - next.value;
         if gain.abs() <= noise {
             gain = -0.5 * length * (slope + end_slope);

@@ -23,7 +23,6 @@ mod shares;
 mod sparse;
 
 use monolayer_core::order::dot;
-use monolayer_core::vectorized;
 
 pub(crate) use self::cost::Cost;
 use self::history::History;
@@ -149,7 +148,7 @@ impl Path {
             return sparse::direction(objective, &self.metric, history, at, &self.cost);
         }
         let direction = history.direction(&self.metric, &at.gradient);
-        let slope = vectorized!(dot(&direction, &at.gradient));
+        let slope = dot(&direction, &at.gradient);
         Ok((direction, slope))
     }
 }
