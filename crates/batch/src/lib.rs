@@ -53,14 +53,11 @@ impl<T: Float + LinalgScalar> Kernel<T> for Batch {
         sums: &mut Sums<T>,
     ) {
         let (count, width, outputs) = (rows.count(), data.features.width, data.outputs);
-        let [room, z, losses] =
-            scratch.parts([Features::<T>::tile_room(count, width), count * outputs, count]);
+        let [room, z] = scratch.parts([Features::<T>::tile_room(count, width), count * outputs]);
         let x = view(vectorized!(data.features.tile(rows, 0..width, room)), count, width);
         scores(x, parameters, z);
         let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * width);
-        data.residuals(rows, z, losses);
-        sums.loss = order::sum(losses, T::widen);
-        order::sum_columns(z, bias_sums);
+        sums.loss = data.residuals(rows, z, bias_sums);
         if want != Want::Loss {
             let residuals = view(Tile { values: z, stride: outputs }, count, outputs);
             multiply(residuals.t(), x, weight_sums, width);

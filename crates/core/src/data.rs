@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::hardware::{prefetch, prefetch_all};
-use crate::order::BLOCK;
+use crate::order::{self, BLOCK};
 use crate::{Float, Loss, Scratch, vectorized};
 
 /// Values that may be read past the end of a [`Tile`], so kernels can load whole vectors.
@@ -204,9 +204,17 @@ impl<T: Float> Data<'_, T> {
         }
     }
 
-    /// Replaces row-major `scores` by residuals, and writes each row's loss: the step between the
-    /// two products, for code that keeps them apart.
-    pub fn residuals(&self, rows: Rows, scores: &mut [T], losses: &mut [T]) {
+    /// Replaces a block's row-major `scores` by residuals, sums those into `bias_sums`, and returns
+    /// the block's loss: the step between the two products, for code that keeps them apart.
+    pub fn residuals(&self, rows: Rows, scores: &mut [T], bias_sums: &mut [T]) -> f64 {
+        let losses = &mut [T::ZERO; BLOCK][..rows.count()];
+        self.row_losses(rows, scores, losses);
+        order::sum_columns(scores, bias_sums);
+        order::sum(losses, T::widen)
+    }
+
+    /// The part of [`Self::residuals`] in which rows are independent.
+    pub fn row_losses(&self, rows: Rows, scores: &mut [T], losses: &mut [T]) {
         vectorized!(for (position, (z, loss)) in scores.chunks_mut(self.outputs).zip(losses).enumerate() {
             let row = rows.at(position);
             *loss = self.loss.residuals(z, self.target(row), self.weight(row));

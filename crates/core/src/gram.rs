@@ -1,12 +1,12 @@
 //! The Gram matrix `Σ c u uᵀ`, from which solvers learn the shape of the objective.
 //!
 //! `u` is a row, centred and scaled, after a leading 1 for the bias; `c` is the row's weight times
-//! the loss's curvature there. It is the gradient's product with `c u` in place of the residuals,
+//! the loss's curvature there. It is the gradient's product with `√c u` on both sides,
 //! so it has the gradient's order: a chain per block, then the tree.
 
 use std::ops::Range;
 
-use crate::hardware::CACHE_LINE;
+use crate::hardware::{CACHE_LINE, prefetch_all};
 use crate::order::BLOCK;
 use crate::tree::Schedule;
 use crate::{Data, Float, Kernel, Product, Rows, SLACK, Scratch, Strided, Sums, Tile, vectorized};
@@ -95,28 +95,30 @@ impl<T: Float> Block<'_, T> {
         let depth = self.rows.count();
         // An odd number of cache lines, so that a column does not crowd into a few cache sets.
         let line = CACHE_LINE / size_of::<T>();
-        let [stride, left_stride] = [lines.end, lines.len()].map(|length| (length.div_ceil(line) | 1) * line);
-        let [plain, weighted] = scratch.parts([depth * stride + SLACK, depth * left_stride]);
+        let stride = (lines.end.div_ceil(line) | 1) * line;
+        let [packed] = scratch.parts([depth * stride + SLACK]);
+        let (centre, scale) = (&self.request.centre[..lines.end - 1], &self.request.scale[..lines.end - 1]);
         vectorized!(for position in 0..depth {
             let row = self.rows.at(position);
-            let plain = &mut plain[position * stride..][..lines.end];
-            plain[0] = T::ONE;
-            let columns = self.request.centre.iter().zip(&self.request.scale);
-            for ((u, &x), (&centre, &scale)) in
-                plain[1..].iter_mut().zip(self.data.features.stored(row)).zip(columns)
-            {
-                *u = (x - centre) * scale;
+            if position + 2 < depth {
+                prefetch_all(&self.data.features.stored(self.rows.at(position + 2))[..centre.len()]);
             }
-            let factor = self.data.weight(row) * self.curvatures.map_or(T::ONE, |all| all[position]);
-            for (weighted, &u) in weighted[position * left_stride..].iter_mut().zip(&plain[lines.start..]) {
-                *weighted = factor * u;
+            let root =
+                (self.data.weight(row) * self.curvatures.map_or(T::ONE, |all| all[position])).widen().sqrt();
+            let (root, packed) = (T::narrow(root), &mut packed[position * stride..][..lines.end]);
+            packed[0] = root;
+            for ((u, &x), (&centre, &scale)) in
+                packed[1..].iter_mut().zip(self.data.features.stored(row)).zip(centre.iter().zip(scale))
+            {
+                *u = (x - centre) * scale * root;
             }
         });
         for first in (0..lines.len()).step_by(BAND) {
             let rows = BAND.min(lines.len() - first);
-            let left = Strided { values: &weighted[first..], row_stride: 1, column_stride: left_stride };
+            let left =
+                Strided { values: &packed[lines.start + first..], row_stride: 1, column_stride: stride };
             let columns = lines.start + first + rows;
-            let product = Product { left, right: Tile { values: plain, stride }, rows, columns, depth };
+            let product = Product { left, right: Tile { values: packed, stride }, rows, columns, depth };
             kernel.product(product, &mut out[first * lines.end..], lines.end);
         }
     }

@@ -23,11 +23,13 @@ pub struct Constants {
 
 impl Constants {
     /// Floats from here to twice this are whole numbers, held in the low bits.
+    #[inline(always)]
     pub const fn whole(&self) -> f64 {
         (1_u64 << self.mantissa_bits) as f64
     }
 
     /// Adding this rounds a number to a whole `n` and leaves the stored exponent of `2ⁿ` in the low bits.
+    #[inline(always)]
     pub const fn rounder(&self) -> f64 {
         1.5 * self.whole() + self.exponent_bias
     }

@@ -62,7 +62,7 @@ impl<T: Float> Pass<'_, T> {
         threads.deal(&mut room.workers, parts, |(scratch, ..), (index, (scores, losses))| {
             let part = rows.part(index * height, height);
             kernel.predict(&data.features, Loss::Linear, parameters, part, scratch, scores);
-            data.residuals(part, scores, losses);
+            data.row_losses(part, scores, losses);
         });
 
         let mut biases = Sums::default();

@@ -2,7 +2,6 @@
 
 use monolayer_core::order::BLOCK;
 
-use super::tune;
 use crate::Loss;
 use crate::problem::Problem;
 
@@ -32,11 +31,9 @@ impl Cost {
         // The factor is made in f64 on one thread.
         let factor = factors as f64 * line * line * line * if problem.census.single { 1.0 } else { 0.5 };
 
-        let is_direct =
-            problem.view.loss == Loss::Linear && rows * gram_row <= (tune("DIRECT", 12.0) * pass).max(2e9);
-        let sample = (tune("SAMPLE", 16.0) * line)
-            .max(tune("SAMPLE_PASS", 0.25) * pass / gram_row)
-            .max(16.0 * BLOCK as f64);
+        let is_direct = problem.view.loss == Loss::Linear && rows * gram_row <= (12.0 * pass).max(2e9);
+        // Sixteen rows per feature put the sample within about a factor of two in every direction.
+        let sample = (16.0 * line).max(0.25 * pass / gram_row).max(16.0 * BLOCK as f64);
         let every = if is_direct { 1 } else { 1 << ((rows / sample) as usize).max(1).ilog2() };
         let is_dense = problem.census.features < MOST_DENSE;
         let gram_in_passes =
@@ -51,6 +48,6 @@ impl Cost {
 
     /// As many as keep the work on them well below a pass.
     pub(super) fn steps_remembered(&self) -> usize {
-        tune("M", (self.pass / (100.0 * self.parameters)).clamp(16.0, MOST_STEPS as f64)) as usize
+        (self.pass / (100.0 * self.parameters)).clamp(16.0, MOST_STEPS as f64) as usize
     }
 }

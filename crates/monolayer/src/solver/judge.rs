@@ -4,8 +4,8 @@
 //! far too little, so there the last sixth of the steps must also have gained next to nothing. A
 //! fit that has closed most of the gap gains more in that stretch than it still has ahead.
 
+use super::Cost;
 use super::line_search::Iterate;
-use super::{Cost, tune};
 use crate::coordinates::Coordinates;
 use crate::problem::Problem;
 use crate::{Loss, Stop};
@@ -14,17 +14,25 @@ use crate::{Loss, Stop};
 pub(super) struct Noise {
     /// Two objectives this close cannot be told apart.
     pub in_value: f64,
-    /// A gap this small is an exact fit.
+    /// A gap this small is rounding, however small the objective.
     floor: f64,
+    /// An objective this small is an exact fit.
+    exact: f64,
 }
 
 pub(super) fn noise(coordinates: &Coordinates, at: &Iterate) -> Noise {
     let (in_score, epsilon) = (coordinates.score_noise(&at.point), coordinates.problem.epsilon());
     if coordinates.problem.view.loss == Loss::Linear {
         let floor = 4.0 * in_score * in_score;
-        Noise { in_value: 4.0 * (epsilon * at.value + in_score * at.value.sqrt()) + floor, floor }
+        Noise {
+            in_value: 4.0 * (epsilon * at.value + in_score * at.value.sqrt()) + floor,
+            floor,
+            exact: floor,
+        }
     } else {
-        Noise { in_value: 4.0 * (epsilon + in_score) * at.value, floor: epsilon * epsilon.sqrt() }
+        // Never so much that one wrong row among many could hide in it.
+        let exact = (64.0 * epsilon).min(1e-4 / coordinates.problem.census.rows as f64);
+        Noise { in_value: 4.0 * (epsilon + in_score) * at.value, floor: 0.0, exact }
     }
 }
 
@@ -80,7 +88,7 @@ impl Judge {
         is_hessian: bool,
         passes: usize,
     ) -> Verdict {
-        let window = (self.gains.len() / tune("WINDOW", 6.0) as usize).max(2);
+        let window = (self.gains.len() / 6).max(2);
         let lately = self
             .gains
             .len()
@@ -89,11 +97,11 @@ impl Judge {
         let gap = match predicted {
             0.0 => 0.0,
             _ if is_hessian => 10.0 * predicted.abs(),
-            _ => (tune("LATE", 2.0) * lately).max(tune("PRED", 20.0) * predicted.abs()),
+            _ => (2.0 * lately).max(20.0 * predicted.abs()),
         };
         // No objective is negative, so it bounds its own gap.
         let is_within = |tolerance: f64| {
-            value <= noise.floor || gap <= tolerance * value + noise.floor * tolerance / self.promise
+            value <= noise.exact || gap <= tolerance * value + noise.floor * tolerance / self.promise
         };
         if is_within(self.promise) {
             self.kept_at.get_or_insert(passes);

@@ -5,8 +5,9 @@
 //! diagonal, the L2 penalty and whatever damping keeps the sum positive definite.
 //!
 //! `G` starts as a multiple of the identity, which is free. A Gram matrix, weighted by the loss's
-//! curvature, replaces it once the passes spent would have paid for one, and is rebuilt by the same
-//! rule. So a fit never spends much more on the metric than on passes, whichever turns out to matter.
+//! curvature, replaces it once the passes spent have cost a fifth as much. It is rebuilt when the
+//! objective has fallen by a tenth and the passes since have cost twice as much.
+//! So a fit never spends much more on the metric than on passes, whichever turns out to matter.
 
 use std::sync::Arc;
 
@@ -14,10 +15,10 @@ use monolayer_core::gram::line_start;
 use monolayer_core::order::{add_scaled, dot};
 use monolayer_core::{Kernel, vectorized};
 
+use super::Cost;
 use super::cholesky::Cholesky;
 use super::line_search::Iterate;
 use super::shares::{Shares, centre};
-use super::{Cost, tune};
 use crate::coordinates::Coordinates;
 use crate::objective::Objective;
 use crate::{BackendChoice, Engine, Loss, Result};
@@ -65,14 +66,14 @@ impl Metric {
         self.is_hessian
     }
 
-    /// Brings the metric up to date, as far as that pays. Says whether it made a new Gram matrix.
+    /// Brings the metric up to date, as far as that pays.
     pub fn update(
         &mut self,
         objective: &mut Objective,
         cost: &Cost,
         at: &Iterate,
         is_retry: bool,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let (coordinates, l2, passes) =
             (objective.coordinates, objective.penalty.l2, objective.monitor.progress.passes);
         let (loss, outputs) = (coordinates.problem.view.loss, coordinates.problem.view.outputs as f64);
@@ -80,16 +81,15 @@ impl Metric {
         let (passes_then, value_then) = *self.taken_at.get_or_insert((passes, at.value));
         let grams_paid = (passes - passes_then) as f64 / cost.gram_in_passes;
         let can_be_hessian = cost.every == 1 && (is_linear || loss == Loss::Logistic && outputs == 1.0);
-        let is_cheap = cost.gram_in_passes <= tune("CHEAP", 6.0);
+        // Under L1 each step costs much besides its pass, so fewer and better steps are worth more.
+        let is_cheap = cost.gram_in_passes <= if objective.penalty.l1 > 0.0 { 20.0 } else { 3.0 };
         let rebuild = if self.gram.is_empty() {
             // Without a penalty, only the Gram matrix can tell which of many exact fits is the smallest.
             let is_direct = is_linear && (cost.gram_is_affordable() || objective.penalty.is_none());
-            is_direct && cost.gram_in_passes.is_finite() || is_cheap || grams_paid >= tune("FIRST", 0.5)
+            is_direct && cost.gram_in_passes.is_finite() || is_cheap || grams_paid >= 0.2
         } else {
-            let has_moved = passes >= passes_then + tune("LEAST", 2.0) as usize
-                && at.value < tune("DROP", 0.8) * value_then;
-            !is_linear
-                && (is_retry || can_be_hessian && is_cheap || has_moved && grams_paid >= tune("AGAIN", 2.0))
+            let has_moved = passes >= passes_then + 2 && at.value < 0.9 * value_then;
+            !is_linear && (is_retry || can_be_hessian && is_cheap || has_moved && grams_paid >= 2.0)
         };
         if rebuild {
             (self.gram, self.factors) = (Vec::new(), None);
@@ -114,7 +114,7 @@ impl Metric {
         }
         let is_exact = self.factors.as_ref().is_some_and(|factors| !factors.is_damped);
         self.is_hessian = can_be_hessian && (rebuild || is_linear) && is_exact;
-        Ok(rebuild)
+        Ok(())
     }
 
     fn set_extra(&mut self, coordinates: &Coordinates, l2: f64, damping: impl Fn(f64) -> f64) {

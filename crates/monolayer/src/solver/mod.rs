@@ -35,10 +35,6 @@ use crate::error::require;
 use crate::objective::Objective;
 use crate::{Loss, Result, Settings, Solver, Stop};
 
-pub(crate) fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 /// Where a solver ended.
 pub(crate) struct Solution {
     pub point: Vec<f64>,
@@ -93,16 +89,12 @@ impl Path {
         let stop = loop {
             objective.monitor.progress.objective = at.value;
             let passes = objective.monitor.progress.passes - first_pass;
-            if self.metric.update(objective, &self.cost, &at, is_retry)? && tune("KEEP", 0.0) == 0.0
-                || self.metric.is_hessian()
-            {
+            self.metric.update(objective, &self.cost, &at, is_retry)?;
+            if self.metric.is_hessian() {
                 history.clear();
             }
             let (direction, slope) = self.direction(objective, &history, &at)?;
             let noise = judge::noise(coordinates, &at);
-            if tune("TRACE", 0.0) > 0.0 {
-                eprintln!("{passes} {:.12e} pred {:.2e}", at.value, -slope / 2.0);
-            }
             if judge.weigh(at.value, -0.5 * slope, &noise, self.metric.is_hessian(), passes) == Verdict::Done
             {
                 break Stop::Converged;
