@@ -50,7 +50,8 @@ def worker(program: Path, dtype: str, folder: Path, length: int) -> Iterator[Cal
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def ask(*words: object) -> Record:
-            assert process.stdin and process.stdout
+            assert process.stdin
+            assert process.stdout
             print(*words, file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())
 
@@ -74,14 +75,18 @@ def spread(times: list[float]) -> Record:
 
 def time_pass(ask: Callable[..., Record], folder: Path, values: Tensor, shape: Shape) -> Iterator[Record]:
     rows, features, outputs = shape
-    x, y = values[: rows * features].view(rows, features), torch.randint(max(outputs, 2), (rows,), device="cuda")
+    x, y = (
+        values[: rows * features].view(rows, features),
+        torch.randint(max(outputs, 2), (rows,), device="cuda"),
+    )
     weights, bias = randn(outputs, features) / features**0.5, randn(outputs)
     save(y, folder / "y")
     save(torch.cat([weights.flatten(), bias]), folder / "parameters")
     opened = ask("open", *shape)
     yield {"contender": "upload", **spread([opened["seconds"]])}
 
-    timers = {"monolayer": lambda: ask("pass")["seconds"], "read": partial(seconds, x.sum)}
+    timers: dict[str, Callable[[], float]] = {"monolayer": lambda: ask("pass")["seconds"]}
+    timers["read"] = partial(seconds, x.sum)
     errors, ours = {}, np.array(opened["gradient"])
     for name, run in peers.passes(x, y, weights.to(x.dtype), bias.to(x.dtype)).items():
         theirs = np.concatenate([torch.from_dlpack(part).cpu().numpy().ravel() for part in run()])

@@ -94,8 +94,10 @@ def torch_fit(x: Tensor, y: Tensor, classes: int, goal: float, history: int, tf3
         bias.grad = residuals.mean(0)
         return objective
 
-    limits = {"max_iter": 2000, "tolerance_grad": 0.0, "tolerance_change": 0.0}
-    optimiser = torch.optim.LBFGS([weights, bias], history_size=history, line_search_fn="strong_wolfe", **limits)
+    limits: dict[str, Any] = {"max_iter": 2000, "tolerance_grad": 0.0, "tolerance_change": 0.0}
+    optimiser = torch.optim.LBFGS(
+        [weights, bias], history_size=history, line_search_fn="strong_wolfe", **limits
+    )
     try:
         optimiser.step(evaluate)
         stop = "short of the goal"

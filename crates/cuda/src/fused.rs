@@ -23,15 +23,35 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The plan for a shape, if it has few enough outputs and its rows fit.
+    /// The plan that should read fastest, if the shape has few enough outputs and its rows fit.
     pub fn choose<T: Float>(batch: &Batch, limits: Limits) -> Option<Self> {
-        let outputs = batch.outputs as usize;
+        let outputs = Some(batch.outputs as usize).filter(|&outputs| outputs <= MOST_OUTPUTS)?;
         let largest = modules::sizes(&format!("fused-{}", T::NAME)).max()?;
         let group = outputs.div_ceil(outputs.div_ceil(largest));
-        let row = batch.stride as usize * size_of::<T>();
-        let tile_rows = (32768 / row).clamp(8, BLOCK);
-        let plan = Self { group, tile_rows: 1 << tile_rows.ilog2(), stages: 1, threads: 128 };
-        (outputs <= MOST_OUTPUTS && plan.fits::<T>(batch, limits)).then_some(plan)
+        let cuts = (2..=BLOCK.ilog2()).flat_map(|bits| [1, 2].map(|stages| (1 << bits, stages)));
+        cuts.map(|(tile_rows, stages)| Self { group, tile_rows, stages, threads: 64 })
+            .filter(|plan| plan.fits::<T>(batch, limits))
+            .min_by_key(|plan| plan.block_cycles::<T>(batch, limits))
+    }
+
+    /// Roughly the cycles that a multiprocessor spends on a block, if memory keeps up. A tile's phases
+    /// are chains, which wait on themselves, so what counts is how many rows are under way at once.
+    fn block_cycles<T: Float>(self, batch: &Batch, limits: Limits) -> usize {
+        /// The barriers and the residuals of a tile.
+        const FIXED: usize = 1500;
+        /// The wait for a tile that was not asked for in advance.
+        const LATENCY: usize = 2000;
+
+        let (job, grid) = self.arrange::<T>(batch);
+        let vectors = batch.stride as usize / lanes::<T>();
+        let step = 8 * self.group + 4;
+        let turns = (self.tile_rows * (job.runs * job.groups) as usize).div_ceil(grid.threads);
+        let chain = if batch.in_strands == 1 { vectors } else { vectors.min(RUN / lanes::<T>()) };
+        let wait = if self.stages == 1 { LATENCY + self.tile_rows * vectors / 2 } else { 0 };
+        let tile = FIXED + wait + (turns * chain + self.tile_rows) * step;
+        // The kernel is compiled so that its most threads take all of a multiprocessor's registers.
+        let resident = (limits.shared / grid.shared).min(MOST_THREADS / grid.threads);
+        tile * (BLOCK / self.tile_rows) / resident
     }
 
     pub fn fits<T: Float>(self, batch: &Batch, limits: Limits) -> bool {

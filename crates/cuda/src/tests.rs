@@ -1,5 +1,7 @@
 //! Every way of cutting up the work, against the CPU. The shared suite covers the ways that are chosen.
 
+use std::num::NonZero;
+
 use monolayer_core::order::BLOCK;
 use monolayer_core::{Backend, Data, Features, Float, Level, Loss, Rows, Step, Sums, Want};
 use monolayer_parallel::{Parallel, Threads};
@@ -9,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use crate::card::{Card, shape};
 use crate::device::{Buffer, Device, Limits};
 use crate::tree::Plan;
-use crate::{can_test, fused, modules, tiled};
+use crate::{can_test, fused, modules, pays, tiled};
 
 fn noise<T: Float>(count: usize, seed: u64, size: f64) -> Vec<T> {
     let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
@@ -160,6 +162,16 @@ fn too_much_data_is_an_error_that_leaves_the_gpu_usable() {
         assert!(message.starts_with("the data is too large for the GPU: it needs 4194304 MiB"), "{message}");
         chosen_plan::<f32>(10, 3, 1, 0);
     }
+}
+
+#[test]
+fn only_large_jobs_repay_the_gpu() {
+    let (values, threads) = (vec![0.0_f32; 100_000 * 768], Threads::new(NonZero::new(2)));
+    let large = data(&values, 768, 100, 6);
+    assert!(pays(&large, 15, &threads));
+    assert!(!pays(&large, 1, &threads));
+    assert!(!pays(&large, 15, &Threads::new(NonZero::new(128))));
+    assert!(!pays(&data(&values[..150 * 4], 4, 3, 6), 1_000_000, &threads));
 }
 
 #[test]

@@ -51,6 +51,9 @@ impl BackendChoice {
     }
 }
 
+/// Off until `benches/gpu/run.sh` has passed on a GPU, and its timings have confirmed the estimates.
+const AUTO_MAY_TAKE_GPU: bool = false;
+
 /// How many passes a back end is likely to make, which decides whether an upload would pay.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Outlook {
@@ -126,7 +129,10 @@ impl Engine {
         let gpu = match self.choice {
             BackendChoice::Cuda => Some(upload()?),
             // With no GPU, or one that is full or fails its self-check, the CPU gives the same bits.
-            BackendChoice::Auto if monolayer_cuda::pays(&data, outlook.passes(data.loss), &self.threads) => {
+            BackendChoice::Auto
+                if AUTO_MAY_TAKE_GPU
+                    && monolayer_cuda::pays(&data, outlook.passes(data.loss), &self.threads) =>
+            {
                 upload().ok()
             }
             _ => None,
