@@ -30,7 +30,6 @@ pub fn watch<T>(label: &str, update: impl Fn(&ProgressBar) + Sync, work: impl Fn
             let mut pause = PATIENCE;
             while waiting.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 update(&bar);
-                bar.tick();
                 pause = FRAME;
             }
         });

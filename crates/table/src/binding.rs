@@ -163,7 +163,8 @@ impl Binding<'_> {
     /// Reads each column as training did, whatever its first rows look like here.
     fn set_formats(&mut self, with_targets: bool, has_classes: bool) {
         let Input::Delimited(_, layout) = &mut self.reader.input else { return };
-        layout.formats.iter_mut().for_each(|format| format.skipped = true);
+        // A row of totals must not be scored, and may say what it is in any column.
+        layout.formats.iter_mut().for_each(|format| format.skipped = !with_targets);
         for (column, source) in self.encoding.columns.iter().zip(&self.sources) {
             let Some(format) = source.map(|source| &mut layout.formats[source]) else { continue };
             (format.skipped, format.verbatim, format.unit) = match &column.role {

@@ -191,8 +191,12 @@ impl Examples {
         let mut remarks = Vec::new();
         let (mut levels, missing) =
             count_levels(table, column, kind, rows.map(|row| table.cells.get(row, column)), &mut remarks);
-        if let Some(reason) = unusable(&levels).filter(|_| !insisted).or(levels.is_empty().then_some("empty"))
-        {
+        let uninformative = match levels.len() {
+            0 => Some("empty"),
+            1 if missing == 0 && !insisted => Some("the same in every row"),
+            _ => None,
+        };
+        if let Some(reason) = unusable(&levels).filter(|_| !insisted).or(uninformative) {
             return Ok(Role::left_out(reason));
         }
         notes.append(&mut remarks);

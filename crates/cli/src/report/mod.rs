@@ -256,16 +256,12 @@ fn weights(fit: &Fit, outputs: &[String]) -> Result<Figure> {
     let largest = (0..outputs.len())
         .map(|output| effect(fit, output, shown[0]).abs())
         .fold(f64::MIN_POSITIVE, f64::max);
+    let places = (1.0 - largest.log10().floor()).max(0.0) as usize;
     let cell = |row: usize, output: usize| {
         let effect = effect(fit, output, shown[row]);
-        (
-            effect / largest,
-            if largest < 100.0 && largest > 0.1 {
-                format!("{effect:.1}").replace("-0.0", "0.0")
-            } else {
-                significant(effect, 2)
-            },
-        )
+        let text =
+            if places > 4 || largest > 1e5 { significant(effect, 2) } else { format!("{effect:.places$}") };
+        (effect / largest, if text.parse() == Ok(0.0) { "0".into() } else { text })
     };
     let caption = format!("{caption}. Orange raises a column's score, and blue lowers it.");
     charts::heat_map("Weights", caption, &names, &outputs[..outputs.len().min(MOST_NAMES)], cell)

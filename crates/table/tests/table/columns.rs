@@ -52,7 +52,10 @@ fn counters_identifiers_dates_and_prose_are_left_out() {
     );
     let roles = Roles { keep: strings(&["Id"]), drop: strings(&["day"]), ..Default::default() };
     assert_eq!(read_with(&file, &ReadOptions::default(), &roles, None).unwrap().names, ["Id"]);
-    assert_eq!(read(table("store_id,y", 40, |row| format!("{},{row}", row % 4))).names, ["store_id"]);
+    assert_eq!(
+        read(table("store_id,remark,y", 40, |row| format!("{},ok,{row}", row % 4))).names,
+        ["store_id"]
+    );
     assert_eq!(read((1..30).map(|row| format!("{row},{row}.5\n")).collect::<String>()).names, ["column 1"]);
 }
 

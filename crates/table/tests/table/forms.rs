@@ -110,8 +110,8 @@ fn headers_are_told_from_data() {
         ("NA,2,a\n2.5,3,b\n3,4,a\n", "column 1", 3),
         ("0,1,2,label\n0.5,1.5,9.5,a\n1,2,4,b\n", "0", 2),
         ("2019,2020,total\n5,6,11\n1,2,3\n7,7,14\n", "2019", 3),
-        ("colour,ripe\nred,yes\nred,no\n", "colour=red", 2),
-        ("red,yes\nred,no\nred,yes\n", "column 1=red", 3),
+        ("colour,ripe\nred,yes\ntan,no\n", "colour=red", 2),
+        ("red,yes\ntan,no\nred,yes\n", "column 1=red", 3),
         (",x,y\n0,1.5,2\n1,2.5,4\n2,3,9\n", "x", 3),
         ("# x y\n1.5 2\n2.5 4\n3 9\n", "x", 3),
     ] {

@@ -77,6 +77,14 @@ fn a_long_file_streams_in_order() {
 }
 
 #[test]
+fn a_row_of_totals_is_not_scored() {
+    let (file, options) = ("Id,x,y\n1,1,2\n2,5,3\n3,2,9\nTotal,8,14\n", ReadOptions::default());
+    let encoding = read(file).encoding;
+    let binding = encoding.bind(source(file, &options).unwrap(), &options, &mut Vec::new()).unwrap();
+    assert_eq!(binding.collect(&[], None, &mut Vec::new()).unwrap().matrix, [1.0, 5.0, 2.0]);
+}
+
+#[test]
 fn labels_must_be_the_models() {
     let (encoding, options) = (read("x,y\n1,yes\n2,no\n").encoding, ReadOptions::default());
     let collect = |file: &str| {
