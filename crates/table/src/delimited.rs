@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, sync::atomic::Ordering};
 
+use fearless_simd::{Level, Simd, dispatch};
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
@@ -17,9 +18,6 @@ use crate::{
     text::Chunk,
     wording::count,
 };
-
-/// A decimal mark that UTF-8 never holds.
-const WHOLE_NUMBERS: u8 = 0xff;
 
 struct Parser<'a> {
     layout: &'a Layout,
@@ -37,7 +35,7 @@ pub(crate) fn parse(chunk: &Chunk, layout: &Layout, missing: &[String]) -> Resul
         _ if format.verbatim || numbers_are_missing => None,
         Some(Decimal::Point) => Some(b'.'),
         Some(Decimal::Comma) => Some(b',').filter(|&mark| mark != delimiter),
-        None => Some(WHOLE_NUMBERS),
+        None => Some(plain::NO_MARK),
     };
     let shortcuts: Vec<Option<u8>> = layout.formats.iter().map(shortcut).collect();
     let mut parser = Parser {
@@ -48,25 +46,32 @@ pub(crate) fn parse(chunk: &Chunk, layout: &Layout, missing: &[String]) -> Resul
         recent: Recent::default(),
     };
     parser.cells.values.reserve(chunk.text.len() / 2);
-    let mut fields = Fields { rest: &chunk.text, line: chunk.line, delimiter };
-    let mut row = 0;
-    while !fields.rest.is_empty() {
-        let line = fields.line;
-        if parser.record(&mut fields, &shortcuts)? {
-            parser.cells.set_line(row, line);
-            row += 1;
-        }
-    }
+    let fields = Fields { rest: &chunk.text, line: chunk.line, delimiter };
+    dispatch!(Level::new(), simd => parser.records(simd, fields, &shortcuts))?;
     Ok(parser.cells)
 }
 
 impl<'a> Parser<'a> {
+    #[inline(always)]
+    fn records(&mut self, simd: impl Simd, mut fields: Fields<'a>, shortcuts: &[Option<u8>]) -> Result<()> {
+        let mut row = 0;
+        while !fields.rest.is_empty() {
+            let line = fields.line;
+            if self.record(simd, &mut fields, shortcuts)? {
+                self.cells.set_line(row, line);
+                row += 1;
+            }
+        }
+        Ok(())
+    }
+
     /// Reads one record. False if it was blank or a remark.
-    fn record(&mut self, fields: &mut Fields<'a>, shortcuts: &[Option<u8>]) -> Result<bool> {
+    #[inline(always)]
+    fn record(&mut self, simd: impl Simd, fields: &mut Fields<'a>, shortcuts: &[Option<u8>]) -> Result<bool> {
         let (line, start, width) = (fields.line, self.cells.values.len(), shortcuts.len());
         let (mut column, mut blank, mut overflows, mut remark) = (0, 0, false, false);
         loop {
-            column += plain_numbers(fields, &shortcuts[column.min(width)..], &mut self.cells.values);
+            column += plain_numbers(simd, fields, &shortcuts[column.min(width)..], &mut self.cells.values);
             if column == width && matches!(fields.rest, [] | [b'\n' | b'\r', ..]) {
                 fields.advance();
                 break;
@@ -151,7 +156,8 @@ impl<'a> Parser<'a> {
 /// Appends plain numbers for as long as they last, and returns how many.
 ///
 /// It stops at the start of a field, or at the line end after the last column.
-fn plain_numbers(fields: &mut Fields, marks: &[Option<u8>], values: &mut Vec<f64>) -> usize {
+#[inline(always)]
+fn plain_numbers(simd: impl Simd, fields: &mut Fields, marks: &[Option<u8>], values: &mut Vec<f64>) -> usize {
     let (mut rest, before) = (fields.rest, values.len());
     for (column, &mark) in marks.iter().enumerate() {
         let (Some(mark), Some(padded)) = (mark, rest.first_chunk::<{ plain::WINDOW + 4 }>()) else { break };
@@ -161,7 +167,7 @@ fn plain_numbers(fields: &mut Fields, marks: &[Option<u8>], values: &mut Vec<f64
             _ => (0, false),
         };
         let window = padded[start..].first_chunk().expect("a padded window");
-        let Some((number, length)) = plain::number(window, mark) else { break };
+        let Some((number, length)) = plain::number(simd, window, mark) else { break };
         if quoted && window[length] != b'"' {
             break;
         }

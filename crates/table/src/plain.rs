@@ -1,14 +1,16 @@
 //! The fast path for plain numbers, where reading a file spends most of its time.
 //!
-//! A loop over digits ends at a place that the processor cannot predict. Here eight bytes are classified
-//! at once inside an integer, the decimal mark is squeezed out by a shift, and the digits become
-//! a number by three multiplications. The result is correctly rounded, like any other float parser's.
+//! A loop over digits ends at a place that the processor cannot predict. Here sixteen bytes are classified at
+//! once, one shuffle squeezes the decimal mark out and lines the digits up, and a few multiplications make them
+//! an integer. The result is correctly rounded, like any other float parser's.
+
+use fearless_simd::{prelude::*, u8x16, u16x8, u32x4, u64x2};
 
 /// The bytes that [`number`] may look at.
 pub(crate) const WINDOW: usize = 40;
+/// As a decimal mark, a byte that UTF-8 never holds, so that only whole numbers are read.
+pub(crate) const NO_MARK: u8 = 0xff;
 
-const EACH_BYTE: u64 = u64::MAX / 0xff;
-const TOP_BITS: u64 = 0x80 * EACH_BYTE;
 const POWERS_OF_FIVE: [u64; 24] = {
     let (mut powers, mut exponent) = ([1; 24], 1);
     while exponent < powers.len() {
@@ -18,10 +20,28 @@ const POWERS_OF_FIVE: [u64; 24] = {
     powers
 };
 
+/// By a number's length and its mark's index, the shuffle that moves its digits to the end of a vector of zeros.
+static LINE_UP: [[[u8; 16]; 17]; 17] = {
+    let (mut table, mut entry) = ([[[0xff; 16]; 17]; 17], 0);
+    while entry < 17 * 17 {
+        let (length, mark) = (entry / 17, entry % 17);
+        let (mut from, mut to) = (length, 16);
+        while from > 0 {
+            from -= 1;
+            if from != mark {
+                to -= 1;
+                table[length][mark][to] = from as u8;
+            }
+        }
+        entry += 1;
+    }
+    table
+};
+
 /// The finite number at the start of `text`, with `mark` as its decimal mark, and its length.
 #[inline(always)]
-pub(crate) fn number(text: &[u8; WINDOW], mark: u8) -> Option<(f64, usize)> {
-    match without_exponent(text, mark) {
+pub(crate) fn number<S: Simd>(simd: S, text: &[u8; WINDOW], mark: u8) -> Option<(f64, usize)> {
+    match without_exponent(simd, text, mark) {
         Some((_, length)) if text[length] | 0x20 == b'e' => general(text, mark),
         None => general(text, mark),
         found => found,
@@ -43,65 +63,49 @@ fn general(text: &[u8; WINDOW], mark: u8) -> Option<(f64, usize)> {
     parsed.filter(|&(number, length): &(f64, _)| number.is_finite() && length < WINDOW)
 }
 
-/// The top bit of each byte that is above `limit`.
-#[inline(always)]
-fn above(bytes: u64, limit: u8) -> u64 {
-    (((bytes & !TOP_BITS) + u64::from(0x7f - limit) * EACH_BYTE) | bytes) & TOP_BITS
-}
-
-/// What up to eight bytes add to a number.
+/// What up to sixteen bytes add to a number.
 struct Piece {
     value: u64,
     length: usize,
-    /// The index of the decimal mark; `length` or more if there is none.
+    /// The index of the decimal mark, or `length` if there is none.
     mark: usize,
 }
 
-/// Reads digits and at most one mark. `ignored` masks bytes that count as zeros.
+/// Reads digits and at most one mark. If `signed`, the first byte counts as a zero.
 #[inline(always)]
-fn piece(text: &[u8], mark: Option<u8>, ignored: u64) -> Piece {
-    let first = |flags: u64| flags.trailing_zeros() as usize / 8;
-    let raw = u64::from_le_bytes(*text.first_chunk().expect("within the window"));
-    let bytes = (raw ^ (u64::from(b'0') * EACH_BYTE)) & !ignored;
-    let marks = mark.map_or(0, |mark| above(raw ^ (u64::from(mark) * EACH_BYTE), 0) ^ TOP_BITS);
-    let first_mark = marks & marks.wrapping_neg();
-    let (length, mark) = (first(above(bytes, 9) ^ first_mark), first(marks));
-    // The digits before the mark move up to take its place, and all move up against the end.
-    let up_to_mark = if mark < length { (first_mark << 1).wrapping_sub(1) } else { 0 };
-    let digits = ((bytes << 8 & up_to_mark) | (bytes & !up_to_mark)).unbounded_shl(64 - 8 * length as u32);
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Piece { value: fours.wrapping_mul(10_000 << 32 | 1) >> 32, length, mark }
+fn piece<S: Simd>(simd: S, text: &[u8], mark: u8, signed: bool) -> Piece {
+    let bytes = u8x16::from_slice(simd, &text[..16]);
+    let values = bytes - b'0';
+    let is_digit = values.simd_le(9);
+    let stops = !(is_digit.to_bitmask() as u16 as u32 | u32::from(signed));
+    let first_mark = stops & stops.wrapping_neg() & bytes.simd_eq(mark).to_bitmask() as u16 as u32;
+    let (length, mark) = ((stops ^ first_mark).trailing_zeros() as usize, stops.trailing_zeros() as usize);
+    let line_up = u8x16::from_slice(simd, &LINE_UP[length][mark]);
+    let digits = is_digit.select(values, u8x16::splat(simd, 0)).swizzle_dyn_precise(line_up);
+    let pairs = (digits.bitcast::<u16x8<S>>() * (10 << 8 | 1)) >> 8;
+    let fours = ((pairs.bitcast::<u32x4<S>>() * (100 << 16 | 1)) >> 16).bitcast::<u64x2<S>>();
+    let eight = |fours: u64| fours.wrapping_mul(10_000 << 32 | 1) >> 32;
+    Piece { value: eight(fours[0]) * 100_000_000 + eight(fours[1]), length, mark }
 }
 
 #[inline(always)]
-fn without_exponent(text: &[u8; WINDOW], mark: u8) -> Option<(f64, usize)> {
+fn without_exponent<S: Simd>(simd: S, text: &[u8; WINDOW], mark: u8) -> Option<(f64, usize)> {
     let power_of_ten = |exponent: usize| POWERS_OF_FIVE[exponent] << exponent;
     let negative = text[0] == b'-';
-    let Piece { value: mut mantissa, mut length, mark: mut mark_at } =
-        piece(text, Some(mark), 0xff * u64::from(negative));
-    if length <= usize::from(negative) + usize::from(mark_at < length) {
+    let first = piece(simd, text, mark, negative);
+    let (has_mark, places) = (first.mark < first.length, first.length.saturating_sub(first.mark + 1));
+    let (magnitude, length) = if first.length <= usize::from(negative) + usize::from(has_mark) {
         return None;
-    }
-    for start in [8, 16] {
-        if length == start {
-            let next = if mark_at < start {
-                piece(&text[start..], None, 0)
-            } else {
-                piece(&text[start..], Some(mark), 0)
-            };
-            let digits = next.length - usize::from(next.mark < next.length);
-            mantissa = mantissa.checked_mul(power_of_ten(digits))?.checked_add(next.value)?;
-            mark_at = if mark_at < start { mark_at } else { start + next.mark };
-            length += next.length;
-        }
-    }
-    let places = length.saturating_sub(mark_at + 1);
-    let magnitude = match length {
+    } else if first.length < 16 {
         // Both are exact in f64, so the division rounds once.
-        ..16 => mantissa as i64 as f64 / power_of_ten(places) as i64 as f64,
-        16..24 => divide_exactly(mantissa, places),
-        _ => return None,
+        (first.value as i64 as f64 / power_of_ten(places) as i64 as f64, first.length)
+    } else {
+        let rest = piece(simd, &text[16..], NO_MARK, false);
+        if !has_mark || rest.length >= 8 {
+            return None;
+        }
+        let mantissa = first.value.checked_mul(power_of_ten(rest.length))?.checked_add(rest.value)?;
+        (divide_exactly(mantissa, places + rest.length), 16 + rest.length)
     };
     Some((f64::from_bits(magnitude.to_bits() | u64::from(negative) << 63), length))
 }
@@ -121,6 +125,7 @@ fn divide_exactly(mantissa: u64, places: usize) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::{Level, dispatch};
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
@@ -130,8 +135,11 @@ mod tests {
         for mark in [".", ","] {
             let mut window = [after; WINDOW];
             window[..text.len()].copy_from_slice(text.replace('.', mark).as_bytes());
-            let whole = number(&window, mark.as_bytes()[0]).filter(|&(_, length)| length == text.len());
-            assert_eq!(whole.map(|(number, _)| number.to_bits()), expected, "{text}");
+            for level in [Level::new(), Level::fallback()] {
+                let whole = dispatch!(level, simd => number(simd, &window, mark.as_bytes()[0]))
+                    .filter(|&(_, length)| length == text.len());
+                assert_eq!(whole.map(|(number, _)| number.to_bits()), expected, "{text}");
+            }
         }
     }
 
