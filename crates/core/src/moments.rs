@@ -2,10 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::ROWS_AHEAD;
 use crate::hardware::prefetch_all;
 use crate::order::BLOCK;
 use crate::tree::{Partial, Schedule};
 use crate::{Float, Lanes, Rows, Scratch, vectorized};
+
+/// Rows narrower than this share cache lines, which the hardware fetches well enough.
+const WIDE: usize = 16;
 
 /// The weighted mean and spread of each column. A value that is not finite makes its mean so.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,9 +53,6 @@ impl Moments {
         rows: Rows,
         scratch: &mut Scratch<f64>,
     ) {
-        /// Rows taken per load and store of the sums. The order of the terms stays the same.
-        const GROUP: usize = 4;
-
         let stored = |row: usize| &values[row * width..][..width];
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row].widen());
         let counted = rows.iter().filter(|&row| weight(row) > 0.0);
@@ -62,16 +63,19 @@ impl Moments {
         sums.fill(0.0);
         squares.fill(0.0);
         self.weight = 0.0;
-        for first in (0..rows.count()).step_by(GROUP) {
-            let mut group = [(stored(rows.at(first)), 0.0); GROUP];
-            for (member, row) in group.iter_mut().zip(rows.part(first, GROUP).iter()) {
-                *member = (stored(row), weight(row));
-                self.weight += member.1;
-                prefetch_all(
-                    values.get((row + 2 * GROUP) * width..(row + 2 * GROUP + 1) * width).unwrap_or(&[]),
-                );
+        for (position, row) in rows.iter().enumerate() {
+            if position + ROWS_AHEAD < rows.count() && width >= WIDE {
+                prefetch_all(stored(rows.at(position + ROWS_AHEAD)));
             }
-            add_rows(group, origin, sums, squares);
+            let weight = weight(row);
+            self.weight += weight;
+            for ((sum, square), (x, origin)) in
+                sums.iter_mut().zip(&mut *squares).zip(stored(row).iter().zip(&*origin))
+            {
+                let distance = x.widen() - origin;
+                *sum += weight * distance;
+                *square = (weight * distance).fma(distance, *square);
+            }
         }
         self.mean.clear();
         self.squares.clear();
@@ -88,26 +92,6 @@ impl Moments {
             let all_are =
                 || squares[column] == 0.0 || counted.clone().all(|row| is_bit(stored(row)[column].widen()));
             self.binary.push(self.weight == 0.0 || may_be && all_are());
-        }
-    }
-}
-
-#[inline(always)]
-fn add_rows<T: Float, const N: usize>(
-    rows: [(&[T], f64); N],
-    origin: &[f64],
-    sums: &mut [f64],
-    squares: &mut [f64],
-) {
-    let width = origin.len();
-    let (sums, squares) = (&mut sums[..width], &mut squares[..width]);
-    assert!(rows.iter().all(|(row, _)| row.len() == width));
-    for column in 0..width {
-        for (row, weight) in rows {
-            let distance = row[column].widen() - origin[column];
-            let weighted = weight * distance;
-            sums[column] += weighted;
-            squares[column] = weighted.fma(distance, squares[column]);
         }
     }
 }

@@ -6,6 +6,7 @@
 
 use super::Cost;
 use super::line_search::Iterate;
+use super::metric::Metric;
 use crate::coordinates::Coordinates;
 use crate::problem::Problem;
 use crate::{Loss, Stop};
@@ -85,9 +86,10 @@ impl Judge {
         value: f64,
         predicted: f64,
         noise: &Noise,
-        is_hessian: bool,
+        metric: &Metric,
         passes: usize,
     ) -> Verdict {
+        let (is_hessian, doubted) = (metric.is_hessian(), metric.doubt() * predicted.abs());
         let window = (self.gains.len() / 6).max(2);
         let lately = self
             .gains
@@ -96,8 +98,8 @@ impl Judge {
             .map_or(f64::INFINITY, |first| self.gains[first..].iter().sum());
         let gap = match predicted {
             0.0 => 0.0,
-            _ if is_hessian => 10.0 * predicted.abs(),
-            _ => (2.0 * lately).max(20.0 * predicted.abs()),
+            _ if is_hessian => doubted,
+            _ => (2.0 * lately).max(doubted),
         };
         // No objective is negative, so it bounds its own gap.
         let is_within = |tolerance: f64| {
@@ -128,8 +130,8 @@ impl Judge {
     }
 
     /// The outcome when no step helps. That is convergence if even a fresh model sees almost nothing left.
-    pub fn at_dead_end(&self, value: f64, predicted: f64, noise: &Noise) -> Stop {
-        if predicted.abs() <= 0.01 * self.promise * value + noise.floor {
+    pub fn at_dead_end(&self, value: f64, predicted: f64, noise: &Noise, metric: &Metric) -> Stop {
+        if metric.doubt() * predicted.abs() <= self.promise * value + 100.0 * noise.floor {
             Stop::Converged
         } else {
             self.or(Stop::Stalled)

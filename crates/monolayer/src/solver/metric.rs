@@ -21,6 +21,7 @@ use super::line_search::Iterate;
 use super::shares::{Shares, centre};
 use crate::coordinates::Coordinates;
 use crate::objective::Objective;
+use crate::problem::Penalty;
 use crate::{BackendChoice, Engine, Loss, Result};
 
 pub(super) struct Metric {
@@ -34,6 +35,8 @@ pub(super) struct Metric {
     /// The passes made and the objective when it was taken, or at the start.
     taken_at: Option<(usize, f64)>,
     factors: Option<Factors>,
+    /// What the metric was last brought up to date for.
+    penalty: Penalty,
     is_hessian: bool,
     /// Whether directions leave out what all outputs have in common, which softmax ignores.
     centres: bool,
@@ -42,7 +45,6 @@ pub(super) struct Metric {
 struct Factors {
     /// One for each level of the shares.
     levels: Vec<Cholesky>,
-    l2: f64,
     is_damped: bool,
 }
 
@@ -56,6 +58,7 @@ impl Metric {
             gram: Vec::new(),
             taken_at: None,
             factors: None,
+            penalty: Penalty { l2: 0.0, l1: 0.0 },
             is_hessian: false,
             centres: coordinates.problem.view.loss == Loss::Softmax,
         })
@@ -64,6 +67,18 @@ impl Metric {
     /// Whether this is the objective's true Hessian at the current point.
     pub fn is_hessian(&self) -> bool {
         self.is_hessian
+    }
+
+    /// How many times the descent that this metric predicts may really be left. Damping hides the
+    /// directions in which the objective is flatter than it, and with them most of their descent.
+    /// Without an L2 penalty nothing bounds that flatness, and under L1 the model is solved only roughly.
+    pub fn doubt(&self) -> f64 {
+        match &self.factors {
+            _ if self.is_hessian => 10.0,
+            Some(Factors { is_damped: true, .. }) => 1e5,
+            _ if self.penalty.l2 == 0.0 || self.penalty.l1 > 0.0 => 2e3,
+            _ => 20.0,
+        }
     }
 
     /// Brings the metric up to date, as far as that pays.
@@ -102,7 +117,8 @@ impl Metric {
         // saturated, and their curvature says nothing about the way out.
         self.bend =
             if is_linear { 1.0 } else { (at.value / outputs).clamp(1e-30, 0.25_f64.min(1.0 / outputs)) };
-        if rebuild || self.factors.as_ref().is_some_and(|factors| factors.l2 != l2) {
+        let is_new_penalty = std::mem::replace(&mut self.penalty, objective.penalty).l2 != l2;
+        if rebuild || is_new_penalty && self.factors.is_some() {
             let largest =
                 self.gram.iter().step_by(self.extra.len() + 1).fold(0.0, |most: f64, &entry| most.max(entry));
             self.factors = None;
@@ -144,7 +160,7 @@ impl Metric {
                 .iter()
                 .map(|&share| Cholesky::new(&*self.kernel, &self.gram, share, &self.extra, least_pivot));
             if let Some(levels) = levels.collect() {
-                return Some(Factors { levels, l2, is_damped: damping > 0.0 });
+                return Some(Factors { levels, is_damped: damping > 0.0 });
             }
             damping = if damping > 0.0 { 100.0 * damping } else { (16.0 * least).max(1e-8) };
         }

@@ -95,8 +95,7 @@ impl Path {
             }
             let (direction, slope) = self.direction(objective, &history, &at)?;
             let noise = judge::noise(coordinates, &at);
-            if judge.weigh(at.value, -0.5 * slope, &noise, self.metric.is_hessian(), passes) == Verdict::Done
-            {
+            if judge.weigh(at.value, -0.5 * slope, &noise, &self.metric, passes) == Verdict::Done {
                 break Stop::Converged;
             }
             if passes >= coordinates.problem.settings.max_passes {
@@ -110,7 +109,7 @@ impl Path {
                 }
                 // Stale curvature can point anywhere, so only a fresh model's failure is final.
                 if is_retry || judge.or(Stop::Stalled) == Stop::Converged {
-                    break judge.at_dead_end(at.value, -0.5 * slope, &noise);
+                    break judge.at_dead_end(at.value, -0.5 * slope, &noise, &self.metric);
                 }
                 history.clear();
                 is_retry = true;

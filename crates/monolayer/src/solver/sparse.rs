@@ -18,6 +18,9 @@ use crate::{Loss, Result};
 /// The model is solved once a round gains less than this share of the total.
 const SETTLED: f64 = 1e-3;
 
+/// Changes of signs that are followed up before the next sweep.
+const MOST_FACES: usize = 30;
+
 /// The model, and the best point found on it so far.
 struct Model<'a> {
     hessian: Hessian<'a>,
@@ -58,18 +61,20 @@ impl Model<'_> {
         });
     }
 
-    /// The step to the minimum over the entries that are not zero, if none changed its sign.
-    fn within_face(&self, most_steps: usize) -> Vec<f64> {
+    /// The step to the minimum over the entries that are not zero, if none changed its sign,
+    /// and the number of products that it took.
+    fn within_face(&self, most_steps: usize) -> (Vec<f64>, usize) {
         let size = self.point.len();
         let free: Vec<usize> = (0..size).filter(|&index| self.point[index] != 0.0).collect();
         let (mut step, mut residual, mut direction) = (vec![0.0; size], vec![0.0; size], vec![0.0; size]);
-        let (mut last_square, mut gained) = (f64::INFINITY, 0.0);
+        let (mut last_square, mut gained, mut steps) = (f64::INFINITY, 0.0, 0);
         vectorized!({
             for &index in &free {
                 residual[index] = -self.slope(index) - self.prices[index].copysign(self.point[index]);
             }
             let mut idle = 0;
-            for _ in 0..most_steps.min(2 * free.len()) {
+            while steps < most_steps.min(3 * free.len()) {
+                steps += 1;
                 let square: f64 = free
                     .iter()
                     .map(|&index| residual[index] * residual[index] / self.hessian.diagonal[index])
@@ -86,40 +91,42 @@ impl Model<'_> {
                 add_scaled(&mut step, length, &direction);
                 add_scaled(&mut residual, -length, &bent);
                 (last_square, gained) = (square, gained + length * square);
-                idle = if length * square < 0.1 * SETTLED * gained { idle + 1 } else { 0 };
-                if idle == 4 {
+                idle = if length * square < 0.01 * SETTLED * gained { idle + 1 } else { 0 };
+                if idle == 6 {
                     break;
                 }
             }
         });
-        step
+        (step, steps)
     }
 
-    /// Goes along `step` as far as it helps, stopping each entry at zero. Returns the model's value.
-    fn advance(&mut self, step: &[f64]) -> f64 {
-        let value = self.value(&self.point, &self.image);
-        let crossings = self
-            .point
-            .iter()
-            .zip(step)
-            .zip(&self.prices)
-            .filter(|((at, step), price)| **at * **step < 0.0 && **price > 0.0);
+    /// Goes along `step` as far as helps most. Says whether that changed the signs.
+    fn advance(&mut self, step: &[f64]) -> bool {
+        let entries = || self.point.iter().zip(step).zip(&self.prices);
+        let crossings = entries().filter(|((at, step), price)| **at * **step < 0.0 && **price > 0.0);
         let first_zero = crossings.map(|((at, step), _)| -at / step).fold(1.0, f64::min);
-        for length in [1.0, 0.25, 0.05].into_iter().filter(|&length| length > first_zero).chain([first_zero])
-        {
-            let stopped = |((&at, step), &price): ((&f64, &f64), &f64)| {
+        let trials = [(first_zero, true), (1.0, true), (1.0, false), (0.25, true)];
+        let mut best = None;
+        let mut least = self.value(&self.point, &self.image);
+        for (length, stops) in trials.into_iter().take(if first_zero < 1.0 { trials.len() } else { 1 }) {
+            let moved = |((&at, step), &price): ((&f64, &f64), &f64)| {
                 let to = at + length * step;
-                if price > 0.0 && to * at.signum() <= f64::EPSILON * at.abs() { 0.0 } else { to }
+                if stops && price > 0.0 && to * at.signum() <= 2.0 * f64::EPSILON * at.abs() {
+                    0.0
+                } else {
+                    to
+                }
             };
-            let point: Vec<f64> = self.point.iter().zip(step).zip(&self.prices).map(stopped).collect();
+            let point: Vec<f64> = entries().map(moved).collect();
             let image = self.hessian.image(&self.step_to(&point));
-            let lower = self.value(&point, &image);
-            if lower < value {
-                (self.point, self.image) = (point, image);
-                return lower;
+            let value = self.value(&point, &image);
+            if value < least {
+                (least, best) = (value, Some((point, image)));
             }
         }
-        value
+        let Some(best) = best else { return false };
+        (self.point, self.image) = best;
+        first_zero < 1.0
     }
 
     fn step_to(&self, point: &[f64]) -> Vec<f64> {
@@ -149,17 +156,22 @@ pub(super) fn direction(
         Model { image: hessian.image(&vec![0.0; size]), hessian, from, prices, point: from.point.clone() };
     // An inexact model is not worth more work than a few passes; the true one is worth solving.
     let sweep_cost = 8.0 * (size * model.hessian.move_cost()) as f64;
-    let (rounds, steps) = if metric.is_hessian() {
-        (100, 1000)
-    } else {
-        (4, (cost.pass.max(1e7) / sweep_cost).clamp(8.0, 200.0) as usize)
-    };
+    let most_work = if metric.is_hessian() { 1e10 } else { (4.0 * cost.pass).max(2e7) };
+    let mut sweeps_left = (most_work / sweep_cost).clamp(40.0, 1e5) as usize;
     let mut value = 0.0;
-    for _ in 0..rounds {
+    while sweeps_left > 0 {
         model.sweep();
         model.sweep();
-        let lower = model.advance(&model.within_face(steps));
-        objective.monitor.report()?;
+        // A sweep would undo a change of signs, so first find the minimum that goes with the new ones.
+        for _ in 0..MOST_FACES {
+            let (step, steps) = model.within_face(sweeps_left.div_ceil(2));
+            sweeps_left = sweeps_left.saturating_sub(steps + 6);
+            objective.monitor.report()?;
+            if !model.advance(&step) || sweeps_left == 0 {
+                break;
+            }
+        }
+        let lower = model.value(&model.point, &model.image);
         let gain = value - lower;
         value = lower;
         if gain <= -SETTLED * value {
