@@ -73,7 +73,9 @@ impl<T: Float> Backend<T> for Parallel<'_, T> {
         let useful = self.useful(rows.count());
         if useful == 1 {
             self.serials[0].sum(parameters, rows, want, sums);
-        } else if split::pays(rows, data.features.width, useful) {
+        } else if self.useful(rows.count() / split::DEARER) > 1
+            && split::pays(rows, data.features.width, useful)
+        {
             let pass = split::Pass { kernel: &*self.kernel, data, parameters, rows };
             pass.run(&self.threads, useful, want, &mut self.split, sums);
         } else {

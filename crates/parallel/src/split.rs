@@ -17,18 +17,24 @@ const GRAIN: usize = 16;
 /// A slab of the gradient stays in cache while it is summed and copied out.
 const SLAB_VALUES: usize = 1 << 15;
 
+/// Rows move between cores from one product to the next, so a split takes this much more work to repay.
+pub(crate) const DEARER: usize = 8;
+
 /// Whether whole blocks would leave the threads idle for long enough to repay reading the rows twice.
 pub(crate) fn pays(rows: Rows, features: usize, threads: usize) -> bool {
     let longest_share = rows.count().min(rows.blocks().div_ceil(threads) * BLOCK);
     features >= 4 * GRAIN * threads && 2 * longest_share * threads > 3 * rows.count()
 }
 
+/// A thread's scratch, its stack of partial sums, and the slab that it is summing.
+type Worker<T> = (Scratch<T>, Tree<Sums<T>>, Sums<T>);
+
 /// Memory kept between passes.
 #[derive(Default)]
 pub(crate) struct Room<T> {
     residuals: Vec<T>,
     losses: Vec<T>,
-    workers: Vec<(Scratch<T>, Tree<Sums<T>>, Sums<T>)>,
+    workers: Vec<Worker<T>>,
 }
 
 pub(crate) struct Pass<'a, T> {

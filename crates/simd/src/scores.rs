@@ -57,14 +57,19 @@ impl<T: Float> Scorer<'_, T> {
             for feature in (0..self.features).step_by(RUN) {
                 let depth = RUN.min(self.features - feature);
                 let run = Tile { values: &x.values[first * x.stride + feature..], stride: x.stride };
-                if self.outputs > FEW_OUTPUTS {
+                let values = if x.stride == 1 {
+                    // A single column is its own transpose.
+                    run.values
+                } else if self.outputs > FEW_OUTPUTS {
                     transpose::<T, S, true>(simd, run, rows, depth, self.room, columns);
+                    &*self.room
                 } else {
                     transpose::<T, S, false>(simd, run, rows, depth, self.room, columns);
-                }
+                    &*self.room
+                };
                 let left =
                     Strided { values: &self.weights[feature..], row_stride: self.features, column_stride: 1 };
-                let right = Tile { values: &*self.room, stride: columns };
+                let right = Tile { values, stride: columns };
                 let chains = if feature == 0 { Chains::Store } else { Chains::Add };
                 let product = Product { left, right, rows: self.outputs, columns, depth };
                 multiply(simd, &product, chains, &mut out[first..], stride, ahead);
