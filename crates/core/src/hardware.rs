@@ -52,13 +52,14 @@ pub fn instruction_sets() -> Vec<(&'static str, Level)> {
     sets
 }
 
-/// Asks for the cache line at `address`, which need not be valid.
+/// Asks for the cache line at `address`, which need not be valid. On x86 it goes to the second
+/// level, which can have more requests under way than the first.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
     // SAFETY: a prefetch reads nothing and never faults, and SSE is part of x86-64.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T1);
     }
     // SAFETY: a prefetch reads nothing and never faults.
     #[cfg(target_arch = "aarch64")]
