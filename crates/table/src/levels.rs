@@ -105,6 +105,10 @@ impl Lookup {
             let number = level.parse().ok().filter(|number: &f64| number.is_finite());
             alike.entry(key(level, number)).and_modify(|found| *found = None).or_insert(Some(index));
         }
+        // An array of booleans is read as 0 and 1.
+        if levels == ["false", "true"] {
+            alike.extend([(key("0", Some(0.0)), Some(0)), (key("1", Some(1.0)), Some(1))]);
+        }
         Self { exact: levels.iter().cloned().zip(0..).collect(), alike }
     }
 
