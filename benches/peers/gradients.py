@@ -90,7 +90,8 @@ def eager_passes(lib: Any, problem: Problem, parameters: np.ndarray) -> Iterator
         return loss, (x.T @ residuals.T).T if x_first else residuals @ x, z.sum(1 - axis)
 
     if problem.outputs == 1:
-        yield "Xw, rX", partial(one_output, *wrap(room), wrap(problem.y.ravel()), weights[0], bias[0])
+        z, spare = wrap(room)
+        yield "Xw, rX", partial(one_output, z, spare, wrap(problem.y.ravel()), weights[0], bias[0])
         return
     for axis in layouts(problem):
         z, spare = wrap(room.reshape((2, len(x), -1) if axis else (2, -1, len(x))))

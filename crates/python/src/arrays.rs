@@ -2,7 +2,10 @@
 
 use monolayer::{Dataset, Label, Matrix, Target};
 use numpy::ndarray::Dimension;
-use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArray2, PyArrayMethods, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray,
+    PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -16,13 +19,25 @@ pub fn in_rows<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -
     Ok(array.as_slice()?)
 }
 
+/// Through NumPy's own function, so that a lack of memory is an exception.
+pub fn empty<T: Element>(py: Python<'_>, rows: usize, width: usize) -> PyResult<Bound<'_, PyArray2<T>>> {
+    Ok(py.import("numpy")?.call_method1("empty", ((rows, width), T::get_dtype(py)))?.cast_into()?)
+}
+
 #[derive(FromPyObject)]
 pub enum Floats<'py> {
     F64(PyReadonlyArray2<'py, f64>),
     F32(PyReadonlyArray2<'py, f32>),
 }
 
-impl Floats<'_> {
+impl<'py> Floats<'py> {
+    pub fn untyped(&self) -> &Bound<'py, PyUntypedArray> {
+        match self {
+            Self::F64(array) => array.as_untyped(),
+            Self::F32(array) => array.as_untyped(),
+        }
+    }
+
     pub fn matrix(&self) -> PyResult<Matrix<'_>> {
         match self {
             Self::F64(array) => Matrix::new(in_rows(array)?, array.shape()[1]),

@@ -41,23 +41,24 @@ impl Answer {
     }
 }
 
-/// A worker's side: the answer of each piece, given with the number of its first row.
+/// A worker's side: the answer of one piece.
 #[pyfunction]
 pub fn ask(
     question: &[u8],
-    pieces: Vec<(usize, Rows)>,
+    rows: Rows,
+    first_row: usize,
     backend: &Bound<PyAny>,
     threads: &Bound<PyAny>,
-) -> PyResult<Vec<Answer>> {
-    let (py, question) = (backend.py(), decode::<Question>(question)?);
+) -> PyResult<Answer> {
+    let (py, data) = (backend.py(), rows.dataset()?);
     let (backend, threads) = (named(backend)?, count("n_threads", threads)?);
-    let answer = |(first_row, rows): &(usize, Rows)| {
-        let data = rows.dataset()?;
-        py.detach(|| source::shard(&data, *first_row, backend, threads)?.ask(&question))
+    py.detach(|| {
+        let question = decode(question)?;
+        source::shard(&data, first_row, backend, threads)
+            .and_then(|mut shard| shard.ask(&question))
             .or_raise()
-            .map(Answer)
-    };
-    pieces.iter().map(answer).collect()
+    })
+    .map(Answer)
 }
 
 /// Rows behind a Python function from a question's bytes to an [`Answer`].

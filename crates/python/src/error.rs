@@ -17,6 +17,9 @@ impl<T> OrRaise<T> for monolayer::Result<T> {
 fn exception(error: Error) -> PyErr {
     match error {
         Error::Setting { name: "threads", problem } => PyValueError::new_err(format!("n_threads {problem}")),
+        Error::Setting { name: "max passes", problem } => {
+            PyValueError::new_err(format!("max_iter {problem}"))
+        }
         Error::Setting { name, problem } => {
             PyValueError::new_err(format!("{} {problem}", name.replace(' ', "_")))
         }

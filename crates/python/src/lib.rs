@@ -4,6 +4,7 @@
 
 mod arrays;
 mod cluster;
+mod columns;
 mod error;
 mod fit;
 mod model;
@@ -13,6 +14,8 @@ mod settings;
 mod _native {
     #[pymodule_export]
     use crate::cluster::{Answer, ask, fit_remote};
+    #[pymodule_export]
+    use crate::columns::transposed;
     #[pymodule_export]
     use crate::fit::fit;
     #[pymodule_export]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use monolayer::{Float, Label, Loss, Model, Named, Output};
+use monolayer::{Label, Loss, Matrix, Model, Named, Output, Predictor};
 use numpy::{
     Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
 };
@@ -11,7 +11,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat};
 
-use crate::arrays::{Floats, in_rows};
+use crate::arrays::{Floats, empty, in_rows};
+use crate::columns::Columns;
 use crate::error::OrRaise;
 use crate::settings::count;
 
@@ -105,34 +106,56 @@ pub fn predict<'py>(
     single: bool,
     threads: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    fn write<'py, O: Float + Element>(
-        model: &Model,
-        matrix: &Floats,
-        output: Output,
-        threads: &Bound<'py, PyAny>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, matrix) = (threads.py(), matrix.matrix()?);
-        let predictor = model.predictor().threads(count("n_threads", threads)?);
-        // Through NumPy's own function, so that a lack of memory is an exception.
-        let shape = (matrix.rows(), predictor.width(output));
-        let array = py.import("numpy")?.call_method1("empty", (shape, O::get_dtype(py)))?;
-        let mut borrowed = array.cast::<PyArray2<O>>()?.readwrite();
-        let out = borrowed.as_slice_mut()?;
-        py.detach(|| predictor.write(matrix, output, out)).or_raise()?;
-        Ok(array)
+    let (model, output) = (model.model()?, if scores { Output::Scores } else { Output::Predictions });
+    let width = model.predictor().width(output);
+    if single {
+        fill::<f32>(&model, &matrix, threads, width, |predictor, rows, out| {
+            predictor.write(rows, output, out)
+        })
+    } else {
+        fill::<f64>(&model, &matrix, threads, width, |predictor, rows, out| {
+            predictor.write(rows, output, out)
+        })
     }
-    let output = if scores { Output::Scores } else { Output::Predictions };
-    (if single { write::<f32> } else { write::<f64> })(&model.model()?, &matrix, output, threads)
 }
 
-/// The index of each row's class.
+/// A column with the index of each row's class.
 #[pyfunction]
 pub fn classify<'py>(
     model: Parts<'py>,
     matrix: Floats<'py>,
     threads: &Bound<'py, PyAny>,
-) -> PyResult<Bound<'py, PyArray1<u32>>> {
-    let (py, model, matrix) = (threads.py(), model.model()?, matrix.matrix()?);
-    let predictor = model.predictor().threads(count("n_threads", threads)?);
-    Ok(PyArray1::from_vec(py, py.detach(|| predictor.classes(matrix)).or_raise()?))
+) -> PyResult<Bound<'py, PyAny>> {
+    fill(&model.model()?, &matrix, threads, 1, |predictor, rows, out| {
+        predictor.classes(rows).map(|classes| out.copy_from_slice(&classes))
+    })
+}
+
+/// A new array with `width` values for each row of a row-major or column-major matrix.
+fn fill<'py, O: Element>(
+    model: &Model,
+    matrix: &Floats<'py>,
+    threads: &Bound<'py, PyAny>,
+    width: usize,
+    write: impl Fn(Predictor, Matrix, &mut [O]) -> monolayer::Result<()> + Sync,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, threads) = (threads.py(), count("n_threads", threads)?);
+    let array = empty::<O>(py, matrix.untyped().shape()[0], width.max(1))?;
+    let mut borrowed = array.readwrite();
+    let out = borrowed.as_slice_mut()?;
+    let stretch = |rows: Matrix, out: &mut [O]| write(model.predictor().threads(Some(1)), rows, out);
+    match matrix {
+        _ if matrix.untyped().is_c_contiguous() => {
+            let rows = matrix.matrix()?;
+            py.detach(|| write(model.predictor().threads(threads), rows, out))
+        }
+        Floats::F64(array) => {
+            Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, stretch)))?
+        }
+        Floats::F32(array) => {
+            Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, stretch)))?
+        }
+    }
+    .or_raise()?;
+    Ok(array.into_any())
 }

@@ -6,8 +6,10 @@ import monolayer as ml
 
 ESTIMATORS = [
     ml.LogisticRegression(),
+    ml.LogisticRegression(l1_ratio=0.5),
     ml.LogisticRegression(solver="liblinear"),
     ml.LogisticRegressionCV(),
+    ml.LogisticRegressionCV(Cs=3, l1_ratios=[0, 0.5], use_legacy_attributes=False, scoring="neg_log_loss"),
     ml.LinearRegression(),
     ml.Ridge(),
     ml.Lasso(),

@@ -1,5 +1,6 @@
 """What every estimator shares: the fitted attributes, prediction and the model file."""
 
+import inspect
 import warnings
 from collections.abc import Sequence
 from os import PathLike
@@ -12,37 +13,37 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _native
-from ._inputs import check_features, is_dask
+from ._inputs import check_features, in_place, is_dask, row_major
 from ._model import Array, Data, Fit, Model, Output, Settings
 from ._parameters import threads
 
 _SHARED_PARAMETERS = """fit_intercept : bool, default=True
-        Whether the model has an intercept, which is not penalised.
-    backend : str, default="auto"
-        Who computes the passes: "auto", "per-sample", "batch", "simd", "parallel" or "cuda".
-        It never changes the result.
-    n_threads : int, default=None
-        The most threads to use. By default one per core, or ``OMP_NUM_THREADS`` if that is set;
-        on a Dask worker, that worker's. It never changes the result."""
+    Whether the model has an intercept, which is not penalised.
+backend : str, default="auto"
+    Who computes the passes: "auto", "per-sample", "batch", "simd", "parallel" or "cuda".
+    It never changes the result.
+n_threads : int, default=None
+    The most threads to use. By default one per core, or ``OMP_NUM_THREADS`` if that is set;
+    on a Dask worker, that worker's. It never changes the result."""
 
 _STOPPING_PARAMETERS = """max_iter : int
-        Under 100, the most passes over the data. Otherwise the fit goes on to the optimum, for up
-        to 10,000 passes or ``max_iter``, whichever is more.
-    tol : float
-        Below its default, tightens the fit to a relative gap of ``tol ** 2`` in the objective.
-        Nothing loosens it beyond 1e-6, or 1e-4 for float32 data."""
+    Under 100, the most passes over the data. Otherwise the fit goes on to the optimum, for up
+    to 10,000 passes or ``max_iter``, whichever is more.
+tol : float
+    Below its default, tightens the fit to a relative gap of ``tol ** 2`` in the objective.
+    Nothing loosens it beyond 1e-6, or 1e-4 for float32 data."""
 
 _SHARED_ATTRIBUTES = """coef_, intercept_ : ndarray of float64
-        The weights, in the units of ``X`` and in scikit-learn's shapes.
-    digest_ : str
-        Their SHA-256, which is the same for every back end, thread count, cluster and machine.
-    objective_ : float
-        The weighted mean loss plus the penalty, at those weights.
-    backend_ : str
-        The back end that ran.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Only if ``X`` had column names."""
+    The weights, in the units of ``X`` and in scikit-learn's shapes.
+digest_ : str
+    Their SHA-256, which is the same for every back end, thread count, cluster and machine.
+objective_ : float
+    The weighted mean loss plus the penalty, at those weights.
+backend_ : str
+    The back end that ran.
+n_features_in_ : int
+feature_names_in_ : ndarray of str
+    Only if ``X`` had column names."""
 
 
 class LinearModel(BaseEstimator):  # type: ignore[misc]
@@ -69,7 +70,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__doc__ and cls.__module__.startswith("monolayer."):
-            cls.__doc__ = cls.__doc__.format(
+            cls.__doc__ = inspect.cleandoc(cls.__doc__).format(
                 shared=_SHARED_PARAMETERS, stopping=_STOPPING_PARAMETERS, fitted=_SHARED_ATTRIBUTES
             )
 
@@ -78,17 +79,23 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the model file, which `monolayer.load`, Rust and the command line all read."""
-        names = getattr(self, "feature_names_in_", None)
-        _native.save(self._model(), None if names is None else list(names), self._encoding, path)
+        model, names = self._model(), getattr(self, "feature_names_in_", None)
+        for label in model.labels:
+            if not isinstance(label, str | float) and not (isinstance(label, int) and abs(label) < 2**63):
+                raise ValueError(
+                    f"A model file cannot hold the class {label!r}; pickle the estimator instead."
+                )
+        _native.save(model, None if names is None else list(names), self._encoding, path)
 
     def _dense_coef(self) -> Array:
         coef: Data = self.coef_
-        return np.require(coef.toarray() if sparse.issparse(coef) else coef, np.float64, "CA")
+        return in_place(coef.toarray() if sparse.issparse(coef) else coef, np.float64)
 
     def _features(self, X: Data, y: Data, *, reset: bool = True) -> Data:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        return check_features(self, X, reset=reset)
+        X = check_features(self, X, reset=reset)
+        return X if is_dask(X) else row_major(X, threads(self.n_threads))
 
     def _settings(self, X: Data) -> Settings:
         # A worker's threads are its own business, whatever this process was told.

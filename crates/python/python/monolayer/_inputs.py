@@ -10,11 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d, validate_data
 
+from . import _native
 from ._model import Array, Data
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-#: Values copied at a time from a column-major matrix, few enough to stay in cache.
-_TRANSPOSED_AT_ONCE = 1 << 15
 
 
 def is_dask(data: Data) -> bool:
@@ -22,15 +21,23 @@ def is_dask(data: Data) -> bool:
     return "dask" in sys.modules and hasattr(data, "__dask_graph__")
 
 
-def row_major(matrix: Array) -> Array:
-    """The matrix itself if it is C-contiguous float32 or float64, or else such a copy."""
-    if matrix.dtype in FLOATS and matrix.flags.c_contiguous and matrix.flags.aligned:
+def contiguous(matrix: Array) -> Array:
+    """The matrix as row-major or column-major float32 or float64, copied only if it is none of those."""
+    if matrix.dtype in FLOATS and matrix.flags.forc and matrix.flags.aligned:
         return matrix
-    copy = np.empty(matrix.shape, float_type(matrix.dtype))
-    step = max(_TRANSPOSED_AT_ONCE // matrix.shape[1], 32)
-    for first in range(0, len(matrix), step):
-        copy[first : first + step] = matrix[first : first + step]
-    return copy
+    return np.array(matrix, float_type(matrix.dtype), order="K")
+
+
+def row_major(matrix: Array, threads: int | None = 1) -> Array:
+    """The matrix as a fit takes it, copied only if it is not so already."""
+    matrix = contiguous(matrix)
+    return matrix if matrix.flags.c_contiguous else _native.transposed(matrix, threads)
+
+
+def in_place(array: Data, dtype: type | None = None) -> Array:
+    """The array, or a copy if Rust could not borrow it. One that was unpickled may be unaligned."""
+    array = np.asarray(array, dtype, order="C")
+    return np.asarray(array if array.flags.aligned else array.copy())
 
 
 def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -39,42 +46,69 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
-    """``X`` as a row-major matrix or a Dask array. Its width and names are recorded, or compared."""
-    is_plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
-    if is_plain and not hasattr(estimator, "feature_names_in_"):
-        # scikit-learn's checks take longer than a small fit.
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if getattr(estimator, "n_features_in_", None) == X.shape[1]:
-            return row_major(X)
+    """``X`` as a contiguous matrix or a Dask array. Its width and names are recorded, or compared."""
     if is_dask(X):
         from . import _dask
 
         return _dask.check_features(estimator, X, reset=reset)
-    return row_major(
+    # scikit-learn's checks take longer than a small fit, so they are left for the unusual.
+    matrix, names = _plain(X)
+    if matrix is not None and matrix.ndim == 2 and matrix.size > 0 and matrix.dtype.kind in "fiub":
+        if reset:
+            estimator.n_features_in_ = matrix.shape[1]
+            if names is not None:
+                estimator.feature_names_in_ = np.array(names, dtype=object)
+        known = getattr(estimator, "feature_names_in_", None)
+        same_names = names == (None if known is None else list(known))
+        if same_names and getattr(estimator, "n_features_in_", None) == matrix.shape[1]:
+            return contiguous(matrix)
+    return contiguous(
         validate_data(estimator, dense(X), reset=reset, dtype="numeric", ensure_all_finite=False)
     )
 
 
-def dense(X: Data) -> Data:
-    """``X``, unless it is stored in a way whose meaning a plain array would lose."""
-    if issparse(X):
-        raise TypeError("Sparse input is not supported; pass X.toarray() if that fits in memory.")
-    if np.ma.is_masked(X):
-        raise ValueError("X has masked values; fill them, or leave their rows out.")
-    return X
+def _plain(X: Data) -> tuple[Array | None, list[str] | None]:
+    """The values and column names of a NumPy array, or of a pandas frame of NumPy's numbers."""
+    if type(X) in (np.ndarray, np.memmap):
+        return X, None
+    if _is_pandas(X, "DataFrame"):
+        names, dtypes = X.columns.tolist(), set(X.dtypes.tolist())
+        is_named = all(type(name) is str for name in names) and len(set(names)) == len(names) > 0
+        if is_named and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+            return X.to_numpy(np.result_type(*dtypes)), names
+    return None, None
 
 
-def check_values(y: Data) -> Array:
-    """A regression target as float64, in one or two dimensions."""
+def _is_pandas(data: Data, kind: str) -> bool:
+    return type(data) is getattr(sys.modules.get("pandas"), kind, None)
+
+
+def _unwrapped(y: Data) -> Data:
+    """The array inside a pandas series of one of NumPy's types."""
+    return y.to_numpy() if _is_pandas(y, "Series") and isinstance(y.dtype, np.dtype) else y
+
+
+def dense(data: Data, name: str = "X") -> Data:
+    """The data, unless it is stored in a way whose meaning a plain array would lose."""
+    if issparse(data):
+        raise TypeError(f"Sparse input is not supported; pass {name}.toarray() if that fits in memory.")
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        raise ValueError(f"{name} has masked values; fill them, or leave their rows out.")
+    return data
+
+
+def check_values(y: Data, name: str = "y") -> Array:
+    """A regression target or row weights as float64, in one or two dimensions."""
+    y = _unwrapped(y)
     if type(y) is not np.ndarray or y.dtype.kind not in "fiub" or y.ndim not in (1, 2):
-        y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
-    return np.require(y, np.float64, "CA")
+        y = check_array(dense(y, name), ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
+    return in_place(y, np.float64)
 
 
 def check_labels(y: Data) -> Array:
     """A classification target in one dimension."""
-    return y if type(y) is np.ndarray and y.ndim == 1 else np.asarray(column_or_1d(y, warn=True))
+    y = _unwrapped(y)
+    return y if type(y) is np.ndarray and y.ndim == 1 else np.asarray(column_or_1d(dense(y, "y"), warn=True))
 
 
 def check_weights(sample_weight: Data, rows: int) -> Array | None:
@@ -83,7 +117,7 @@ def check_weights(sample_weight: Data, rows: int) -> Array | None:
         return None
     if isinstance(sample_weight, numbers.Real):
         return np.full(rows, float(sample_weight))
-    weights = check_values(sample_weight)
+    weights = check_values(sample_weight, "sample_weight")
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {rows} rows.")
     return weights
@@ -93,22 +127,26 @@ def find_classes(y: Array) -> Array:
     """The sorted distinct labels."""
     if _are_small_counts(y):
         return np.flatnonzero(np.bincount(y.astype(np.intp, copy=False))).astype(y.dtype)
-    if y.dtype != object:
-        classes = np.unique(y)
-    else:
-        distinct = set(y.tolist())
-        if not all(isinstance(label, str) for label in distinct):
-            strays = sorted({repr(label) for label in distinct if not isinstance(label, str)})
-            raise ValueError(
-                f"Unknown label type: y has dtype object, so it must hold only strings, "
-                f"but it holds {', '.join(strays[:3])}. Drop rows without a label, or convert y."
-            )
-        classes = np.array(sorted(distinct), dtype=object)
+    classes = _distinct_objects(y) if y.dtype == object else np.unique(y)
     if classes.dtype.kind == "f":
         assert_all_finite(classes, input_name="y")
     if classes.dtype.kind not in "iubUO" and not (classes.dtype.kind == "f" and (classes % 1 == 0).all()):
         check_classification_targets(y)
     return classes
+
+
+def _distinct_objects(y: Array) -> Array:
+    """Hashing is far quicker than sorting every row's object."""
+    distinct = set(y.tolist())
+    kinds = {type(label) for label in distinct}
+    if all(issubclass(kind, str) for kind in kinds):
+        return np.array(sorted(distinct), dtype=object)
+    if len(kinds) == 1 and all(issubclass(kind, numbers.Integral | np.bool_) for kind in kinds):
+        return np.array(sorted(distinct))
+    raise ValueError(
+        f"Unknown label type: y holds objects of type {', '.join(sorted(kind.__name__ for kind in kinds))}, "
+        "but they must be all strings or all integers. Perhaps some rows have no label."
+    )
 
 
 def class_codes(y: Array, classes: Array) -> Array:

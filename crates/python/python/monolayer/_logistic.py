@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import Classifier
+from ._inputs import float_type, is_dask, row_major
 from ._model import Array, Data, Fit, Model, Settings
 from ._parameters import ClassWeight, RandomState, class_factors, number, one_of, stopping
 from ._rows import rows_of_classes
@@ -68,7 +69,9 @@ class LogisticBase(Classifier):
             return X
         if not 0 < number("intercept_scaling", self.intercept_scaling) < math.inf:
             raise ValueError(f"intercept_scaling must be finite and above 0, not {self.intercept_scaling}")
-        return np.concatenate([X, np.full_like(X[:, :1], self.intercept_scaling)], axis=1)
+        floats = X.astype(float_type(X.dtype), copy=False)
+        widened = np.concatenate([floats, np.full_like(floats[:, :1], self.intercept_scaling)], axis=1)
+        return widened if is_dask(X) else row_major(widened)
 
     def _narrowed(self, fit: Fit) -> Fit:
         if not self._penalises_intercept():

@@ -4,6 +4,7 @@ import inspect
 import numbers
 import warnings
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
@@ -44,7 +45,8 @@ class LogisticRegressionCV(LogisticBase):
     scoring : str or callable, default=None
         By default accuracy.
     refit : bool, default=True
-        Fit all rows with the best parameters; otherwise average the best model of each fold.
+        Fit all rows with the best parameters; otherwise average the best model of each fold,
+        which sets no ``objective_``.
     use_legacy_attributes : bool, default=True
         Give the attributes below the forms of scikit-learn 1.9; if False, those of 1.10.
     penalty, class_weight, solver, intercept_scaling
@@ -113,6 +115,7 @@ class LogisticRegressionCV(LogisticBase):
         rows = rows_of_classes(widened, y, weights)
         classes = rows.classes
         assert classes is not None
+        y = y.astype(classes.dtype, copy=False)
         settings = self._logistic_settings(X, classes, self.class_weight)
         in_folds = dict(settings)
         if self.class_weight == "balanced":
@@ -152,6 +155,8 @@ class LogisticRegressionCV(LogisticBase):
             self._keep(self._narrowed(fit))
         else:
             self._keep_average([fold[j][i].model for fold, (i, j) in zip(fits, best, strict=True)])
+            self.__dict__.pop("objective_", None)
+            self.backend_ = fits[0][0][0].backend
         self._keep_search(fits, np.array(scores), C, share, shares)
         return self
 
@@ -167,8 +172,10 @@ class LogisticRegressionCV(LogisticBase):
         return self.l1_ratios is not None and not isinstance(self.l1_ratios, str)
 
     def _grid(self) -> tuple[Array, Array]:
-        counted = isinstance(self.Cs, numbers.Integral)
-        Cs = np.logspace(-4, 4, self.Cs) if counted else np.asarray(self.Cs, np.float64)  # type: ignore[arg-type]
+        Cs = np.asarray(self.Cs, np.float64)
+        if isinstance(self.Cs, numbers.Integral):
+            # The last bit of np.logspace depends on the CPU, and the digest would follow it.
+            Cs = np.array([float(10 ** Decimal(power)) for power in np.linspace(-4, 4, max(int(Cs), 0))])
         ratios: Data = self.l1_ratios if self._has_l1_ratios() else [None]
         if Cs.ndim != 1 or len(Cs) == 0 or np.ndim(ratios) != 1 or len(ratios) == 0:
             raise ValueError("Cs and l1_ratios must each give at least one value, in one dimension")

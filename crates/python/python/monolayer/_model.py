@@ -26,9 +26,9 @@ class Model(NamedTuple):
     shift: Sequence[float] = ()
 
     def apply(self, matrix: Array, output: Output, threads: int | None) -> Array:
-        """A row of numbers, or a class index, for each row of the matrix."""
+        """A row of numbers, or a class index, for each row of a contiguous matrix."""
         if output == "classes":
-            return _native.classify(self, matrix, threads)
+            return _native.classify(self, matrix, threads)[:, 0]
         # Values stay float64: float32 would round away a target that lies far from zero.
         single = matrix.dtype == np.float32 and bool(self.labels)
         return _native.predict(self, matrix, output == "scores", single, threads)
@@ -49,4 +49,4 @@ class Fit(NamedTuple):
 
 def as_fits(results: list[dict[str, Any]]) -> list[Fit]:
     """The fits that the native module describes."""
-    return [Fit(**fields | {"model": Model(**fields["model"])}) for fields in results]
+    return [Fit(Model(**fields.pop("model")), **fields) for fields in results]

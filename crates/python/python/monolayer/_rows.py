@@ -44,7 +44,8 @@ class Rows(NamedTuple):
         """One fit, or one for each strength of the penalty."""
         rows, features = self.matrix.shape
         outputs = self.target.shape[1] if self.classes is None else len(self.classes)
-        if (rows + features) * features * (features + outputs + 100) < _QUICK_STEP:
+        is_quick = (rows + features) * features * (features + outputs + 100) < _QUICK_STEP
+        if is_quick or threading.current_thread() is not threading.main_thread():
             return as_fits(_native.fit(self, settings, strengths, None))
         return self._fit_aside(settings, strengths)
 

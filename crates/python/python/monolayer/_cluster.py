@@ -1,0 +1,181 @@
+"""Fitting rows that stay on the workers of a Dask cluster.
+
+The rows are cut into pieces of whole blocks, which are persisted and shared among the workers. The
+solver runs on the client. Each of its questions is one graph: a task per worker, which adds its rows
+as far up the block tree as it can, then tasks that add the rest. Where a node is added never changes
+its value, so Dask may run any task anywhere, and again after losing a worker.
+"""
+
+import itertools
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import dask
+import numpy as np
+from dask.task_spec import DataNode, List, Task, TaskRef
+from distributed import Future, default_client, futures_of, get_worker
+
+from . import _native
+from ._dask import beside
+from ._inputs import (
+    check_labels,
+    check_values,
+    class_codes,
+    dense,
+    find_classes,
+    float_type,
+    in_place,
+    row_major,
+)
+from ._model import Array, Data, Fit, Settings, as_fits
+from ._rows import Rows, settle_classes
+from ._tree import Nodes, cut, merge, nodes_of
+
+#: The most results that one task, or the client, takes in.
+_FAN_IN = 8
+
+
+def is_connected() -> bool:
+    """Whether there is a `distributed.Client` to run on."""
+    try:
+        default_client()
+    except ValueError:
+        return False
+    return True
+
+
+class Pieces:
+    """Rows on a cluster. They are released with this object."""
+
+    def __init__(
+        self, X: Data, y: Data, sample_weight: Data, *, classify: bool, classes: Array | None = None
+    ) -> None:
+        self._client = default_client()
+        # An adaptive cluster may have no workers until it is given work.
+        threads = dict(sorted(self._client.nthreads().items())) or {None: 1}
+        addresses = list(threads)
+        self._workers = [worker for worker in addresses if worker] or None
+        row_bytes = X.shape[1] * float_type(X.dtype).itemsize
+        pieces = cut(X.chunks[0], row_bytes, list(threads.values()), self._holders(X, addresses))
+        lengths, owners = zip(*pieces, strict=True)
+        X, homes = X.rechunk((lengths, -1)), [addresses[owner] for owner in owners]
+        self._first_rows = [0, *itertools.accumulate(lengths)]
+        self._runs = [np.flatnonzero(np.equal(owners, owner)).tolist() for owner in sorted(set(owners))]
+        y = beside(X, y, "y")
+        weights = None if sample_weight is None else beside(X, sample_weight, "sample_weight")
+        if weights is not None and weights.ndim != 1:
+            raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(X)} rows.")
+
+        self._matrices = self._place(_matrix, homes, X)
+        self._targets = self._place(check_labels if classify else _columns, homes, y)
+        self._weights = None if weights is None else self._place(check_values, homes, weights)
+        self.classes = None
+        if classify:
+            labels = [(List(*(self._targets[piece] for piece in run)),) for run in self._runs]
+            self.classes = settle_classes(self._reduce(_find_classes, labels, _merge_classes), classes)
+            self._targets = self._client.map(partial(class_codes, classes=self.classes), self._targets)
+
+    def fit(self, settings: Settings, strengths: Sequence[float] | None = None) -> list[Fit]:
+        """One fit, or one for each strength of the penalty."""
+        rows, arrays = self._first_rows[-1], (self._matrices, self._targets, self._weights)
+        work = partial(_answer, self.classes, rows)
+        options = settings["backend"], settings["n_threads"]
+        shares = [
+            ([self._first_rows[piece] for piece in run], *(_refer(each, run) for each in arrays))
+            for run in self._runs
+        ]
+
+        def ask(question: bytes) -> _native.Answer:
+            # A few workers get the question with their tasks; many pass it among themselves.
+            shared = DataNode(f"question-{uuid.uuid4().hex}", question) if len(shares) > _FAN_IN else None
+            arguments = [(shared.ref() if shared else question, *options, *share) for share in shares]
+            nodes: Nodes = self._reduce(work, arguments, partial(merge, rows), shared)
+            [answer] = nodes.values()
+            return answer
+
+        # Weights are large and change with every pass, so Dask's advice to load them lazily is void.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            return as_fits(_native.fit_remote(ask, settings, strengths))
+
+    def _holders(self, X: Data, addresses: list[str | None]) -> list[int | None]:
+        """For each chunk of rows, the index of a worker that already has it in memory."""
+        futures = futures_of(X)
+        held = self._client.who_has(futures) if futures else {}
+        index = {address: index for index, address in enumerate(addresses)}
+        return [index.get(min(held.get(keys[0], ()), default="")) for keys in X.__dask_keys__()]
+
+    def _place(self, prepare: Callable[[Array], Array], homes: list[str | None], array: Data) -> list[Future]:
+        """Persists each chunk, prepared, at its home for as long as that worker lives."""
+        placed, name = [], f"piece-{uuid.uuid4().hex}"
+        for index, (home, chunk) in enumerate(zip(homes, array.to_delayed().ravel(), strict=True)):
+            with dask.annotate(workers=home and [home], allow_other_workers=True):
+                placed.append(dask.delayed(prepare)(chunk, dask_key_name=(name, index)))
+        return list(self._client.compute(placed, optimize_graph=False))
+
+    def _reduce(
+        self,
+        work: Callable[..., Any],
+        arguments: Sequence[tuple[Any, ...]],
+        combine: Callable[[list[Any]], Any],
+        shared: DataNode | None = None,
+    ) -> Any:
+        """One round trip: ``work`` on each of ``arguments``, and ``combine`` over consecutive results."""
+        token = uuid.uuid4().hex
+        level = [Task((f"monolayer-{token}", index), work, *each) for index, each in enumerate(arguments)]
+        graph = {task.key: task for task in (*level, shared) if task is not None}
+        while len(level) > _FAN_IN:
+            groups = [level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN)]
+            level = [
+                Task((f"combine-{token}", len(graph) + index), combine, List(*(task.ref() for task in group)))
+                for index, group in enumerate(groups)
+            ]
+            graph |= {task.key: task for task in level}
+        # Naming the workers keeps Dask from spreading the tasks out regardless of where their rows are.
+        keys = [task.key for task in level]
+        return combine(self._client.get(graph, keys, workers=self._workers, allow_other_workers=True))
+
+
+def _refer(futures: list[Future] | None, run: list[int]) -> List | None:
+    return futures and List(*(TaskRef(futures[piece].key) for piece in run))
+
+
+def _matrix(chunk: Array) -> Array:
+    return row_major(np.asarray(dense(chunk)))
+
+
+def _columns(chunk: Array) -> Array:
+    return check_values(chunk).reshape(len(chunk), -1)
+
+
+def _find_classes(labels: list[Array]) -> Array:
+    return _merge_classes([find_classes(piece) for piece in labels])
+
+
+def _merge_classes(parts: list[Array]) -> Array:
+    return find_classes(np.concatenate(parts))
+
+
+def _answer(
+    classes: Array | None,
+    all_rows: int,
+    question: bytes,
+    backend: str,
+    threads: int | None,
+    first_rows: list[int],
+    matrices: list[Array],
+    targets: list[Array],
+    weights: list[Array] | None,
+) -> Nodes:
+    """One worker's task."""
+    threads = get_worker().state.nthreads if threads is None else threads
+    nodes: Nodes = {}
+    for index, (first_row, matrix, target) in enumerate(zip(first_rows, matrices, targets, strict=True)):
+        for first, count in nodes_of(first_row, len(matrix), all_rows):
+            part = slice(first - first_row, first - first_row + count)
+            weight = in_place(weights[index][part]) if weights else None
+            rows = Rows(in_place(matrix[part]), in_place(target[part]), classes, weight)
+            answer = _native.ask(question, rows, first, backend, threads)
+            nodes = merge(all_rows, [nodes, {(first, count): answer}])
+    return nodes
