@@ -37,6 +37,8 @@ class Case:
     group: str = "classifier"
     strengths: tuple[float, ...] = (1,)
     """Each is scikit-learn's `1 / C`, or its ridge's `alpha`."""
+    settings_of: str = ""
+    """The case whose peers' settings it starts from, where a search of its own would take an hour."""
 
 
 def mnist() -> Problem:
@@ -53,7 +55,11 @@ CASES = {
     "ridge": Case(partial(correlated, Shape(500_000, 128, 1, "f64", "linear")), "quick", "ridge"),
     "embeddings, one penalty": Case(partial(correlated, EMBEDDINGS), "full", "embeddings"),
     "embeddings, path of eight": Case(
-        partial(correlated, EMBEDDINGS), "full", "embeddings", (3000, 1000, 300, 100, 30, 10, 3, 1)
+        partial(correlated, EMBEDDINGS),
+        "full",
+        "embeddings",
+        (3000, 1000, 300, 100, 30, 10, 3, 1),
+        "embeddings, one penalty",
     ),
 }
 

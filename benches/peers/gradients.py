@@ -73,7 +73,7 @@ def sigmoid(lib: Any, z: Any) -> None:
 
 def eager_passes(lib: Any, problem: Problem, parameters: np.ndarray) -> Iterator[tuple[str, Pass]]:
     """NumPy's or PyTorch's pass, in each layout and with the gradient's operands in each order."""
-    wrap = torch.from_numpy if lib is torch else np.asarray
+    wrap: Any = torch.from_numpy if lib is torch else np.asarray
     x, (weights, bias) = wrap(problem.x), map(wrap, problem.split(parameters))
     room = np.ones((2, len(x) * problem.outputs), problem.x.dtype)
 

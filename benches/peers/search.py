@@ -15,7 +15,7 @@ import numpy as np
 
 import native
 import solvers
-from fits import SETTINGS, TOLERANCE, chosen, objectives
+from fits import SETTINGS, SMALL, TOLERANCE, chosen, objectives
 from machine import Run
 from problems import Problem
 from solvers import Setting
@@ -25,6 +25,8 @@ NEAR = 2
 FAR = 4
 """So is one this many times slower than another library's."""
 MOST_SECONDS = 300
+TOLS = [float(f"{digit}e-{power}") for power in range(2, 13) for digit in (3, 1)]
+FIRST_TOL = {"f32": 1e-4, "f64": 1e-5}
 
 
 def attempt(fit: solvers.Fit, most_seconds: float) -> tuple[float, list[np.ndarray]] | None:
@@ -55,10 +57,8 @@ def attempt(fit: solvers.Fit, most_seconds: float) -> tuple[float, list[np.ndarr
 
 
 def least_objectives(run: Run, problem: Problem, penalties: list[float]) -> np.ndarray:
-    """From a far tighter fit in f64. The search lowers them if any peer does better."""
-    x, y = problem.x.astype(np.float64), problem.y.astype(np.float64)
-    exact = Problem(problem.model, x, y, problem.outputs)
-    timer, out = native.fit(run, exact, penalties, tolerance=TOLERANCE[problem.dtype] / 1000)
+    """From a far tighter fit. The search lowers them if any peer does better."""
+    timer, out = native.fit(run, problem, penalties, tolerance=TOLERANCE[problem.dtype] / 100)
     timer(1)
     return objectives(problem, penalties, out[:, :-2])
 
@@ -88,24 +88,28 @@ def search(run: Run, problem: Problem, penalties: list[float]) -> dict[str, Any]
 
     for library, names in libraries.items():
         for solver in names:
-            for power in range(4, 13):
-                outcome = reaches(library, solver, float(f"1e-{power}"))
-                looser = [f"3e-{power}"] if power > 4 else ["3e-4", "1e-3", "3e-3", "1e-2", "3e-2"]
-                for tol in looser if outcome else []:
-                    if not reaches(library, solver, float(tol)):
-                        break
-                if outcome is not False:
+            # Loosen while the optimum is reached, or tighten until it is.
+            first = TOLS.index(FIRST_TOL[problem.dtype])
+            outcome = reaches(library, solver, TOLS[first])
+            for tol in [] if outcome is None else TOLS[first - 1 :: -1] if outcome else TOLS[first + 1 :]:
+                if reaches(library, solver, tol) != outcome:
                     break
     peers = [
         {"library": library, "solver": solver, "tol": tol, "seconds": float(f"{seconds:.2g}")}
         for (library, solver), (seconds, tol) in found.items()
-        if seconds <= NEAR * min(time for (name, _), (time, _) in found.items() if name == library)
+        if seconds
+        <= (NEAR if seconds < SMALL else 1.2)
+        * min(time for (name, _), (time, _) in found.items() if name == library)
     ]
     return {"least": list(least), "tried": list(libraries), "peers": peers}
 
 
 def renew(run: Run, only: str) -> None:
-    for name, _, problem, penalties in chosen(run, only):
+    for name, case, problem, penalties in chosen(run, only):
         print(name, flush=True)
-        known = search(run, problem, penalties)
+        if case.settings_of:
+            known = json.loads(SETTINGS.read_text())[case.settings_of]
+            known["least"] = list(least_objectives(run, problem, penalties))
+        else:
+            known = search(run, problem, penalties)
         SETTINGS.write_text(json.dumps({**json.loads(SETTINGS.read_text()), name: known}, indent=1) + "\n")

@@ -19,7 +19,7 @@ Fit = Callable[[], list[np.ndarray]]
 
 MOST_ITERATIONS = 1_000_000
 MOST_FOR_A_HESSIAN = 4000
-MOST_FOR_ALL_SOLVERS = 50_000
+MOST_FOR_ALL_SOLVERS = 10_000
 """Past so many weights a try takes minutes, and only those that lead on smaller sets get one."""
 
 warnings.simplefilter("ignore")
