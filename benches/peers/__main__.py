@@ -45,8 +45,8 @@ def parse() -> argparse.Namespace:
         parser.error(f"there is no section {min(unknown)}")
     if not 1 <= options.threads <= len(machine.cores()):
         parser.error(f"--threads must be from 1 to {len(machine.cores())}")
-    if options.isa and set(options.sections or SECTIONS) & {"fits", "jobs", "criterion", "search"}:
-        parser.error("--isa is for the sections passes, scaling, sweep and batches")
+    if options.isa and set(options.sections or SECTIONS) - {"passes", "scaling", "sweep", "report"}:
+        parser.error("--isa is for the sections passes, scaling and sweep")
     if options.record and (options.only or options.shape or options.mode == "smoke"):
         parser.error("--record replaces a whole section, so it takes no --only, --shape or --mode smoke")
     return options

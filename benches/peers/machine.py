@@ -18,7 +18,6 @@ HELD_TO_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 PACKAGES = ["numpy", "scipy", "torch", "jax", "scikit-learn", "glum", "pandas", "pyarrow", "monolayer"]
 
@@ -29,13 +28,17 @@ class Run:
     threads: int
     mode: str
 
+    @property
+    def is_held(self) -> bool:
+        return self.isa != best_isa()
+
     def impose(self) -> None:
         """Must come before any peer is imported, since they read these settings once."""
         for name in list(os.environ):
             if name.startswith(("OPENBLAS_", "OMP_", "MKL_", "XLA_")):
                 del os.environ[name]
         os.environ.update(JAX_PLATFORMS="cpu", JAX_ENABLE_X64="1", OMP_NUM_THREADS=str(self.threads))
-        if self.isa != best_isa():
+        if self.is_held:
             os.environ.update(HELD_TO_AVX2)
         # JAX has no setting for its threads: it starts one for each core that it may use.
         os.sched_setaffinity(0, cores()[: self.threads])

@@ -90,6 +90,9 @@ def contenders(run: Run, problem: Problem, backends: list[str]) -> Iterator[Cont
         yield Contender(backend, role, timer, check=check_ours)
     yield from ceilings(run, problem)
     for name, passes in gradients.PEERS.items():
+        # Even under `--xla_cpu_max_isa=AVX2`, JAX's matrix products run faster than AVX2 can.
+        if name == "JAX" and run.is_held:
+            continue
         for detail, peer in passes(problem, parameters):
             yield Contender.of(name, "peer", peer, check, detail)
 
