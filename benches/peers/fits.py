@@ -17,6 +17,7 @@ import numpy as np
 import monolayer
 import native
 import solvers
+import watched
 from machine import ROOT, Run
 from problems import Problem, Shape, correlated, from_csv
 from records import Workload
@@ -37,8 +38,6 @@ class Case:
     group: str = "classifier"
     strengths: tuple[float, ...] = (1,)
     """Each is scikit-learn's `1 / C`, or its ridge's `alpha`."""
-    settings_of: str = ""
-    """The case whose peers' settings it starts from, where a search of its own would take an hour."""
 
 
 def mnist() -> Problem:
@@ -55,11 +54,7 @@ CASES = {
     "ridge": Case(partial(correlated, Shape(500_000, 128, 1, "f64", "linear")), "quick", "ridge"),
     "embeddings, one penalty": Case(partial(correlated, EMBEDDINGS), "full", "embeddings"),
     "embeddings, path of eight": Case(
-        partial(correlated, EMBEDDINGS),
-        "full",
-        "embeddings",
-        (3000, 1000, 300, 100, 30, 10, 3, 1),
-        "embeddings, one penalty",
+        partial(correlated, EMBEDDINGS), "full", "embeddings", (3000, 1000, 300, 100, 30, 10, 3, 1)
     ),
 }
 
@@ -73,9 +68,9 @@ def objectives(problem: Problem, penalties: list[float], fitted: Any) -> np.ndar
 def contenders(
     run: Run, problem: Problem, penalties: list[float], known: dict[str, Any]
 ) -> Iterator[Contender]:
-    def check(name: str, fitted: Any) -> None:
+    def check(name: str, fitted: Any, slack: float = 1) -> None:
         gap = np.max(np.abs(objectives(problem, penalties, fitted) / known["least"] - 1))
-        if not gap <= TOLERANCE[problem.dtype]:
+        if not gap <= slack * TOLERANCE[problem.dtype]:
             failure = FellShortError if name in solvers.LIBRARIES else AssertionError
             raise failure(f"{name} ends {gap:.1e} from the optimum")
 
@@ -101,6 +96,11 @@ def contenders(
     yield ours
     wrapped = solvers.estimator_fit(monolayer, problem, penalties, n_threads=run.threads)
     yield Contender.of("Monolayer from Python", "other", wrapped, check)
+    if watched.is_large(problem):
+        goals = np.multiply(known["least"], 1 + TOLERANCE[problem.dtype])
+        # It is stopped by its own sum of the objective, which rounds differently.
+        check_watched = partial(check, "the watched solver", slack=1.1)
+        yield from watched.contenders(problem, dict(zip(penalties, goals, strict=True)), check_watched)
     for peer in known["peers"]:
         also_alone = peer["seconds"] < SMALL and peer["library"] != "linfa" and run.threads > 1
         for alone in [False, True][: 1 + also_alone]:

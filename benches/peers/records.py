@@ -17,6 +17,9 @@ from timing import Contender
 if TYPE_CHECKING:
     from problems import Problem
 
+UNFINISHED = "cut off unfinished"
+"""In a peer's detail, it says that the time, and so the ratio, is a lower bound."""
+
 
 @dataclass
 class Workload:

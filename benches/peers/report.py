@@ -76,7 +76,7 @@ def headline(folder: Path) -> str:
             f"{race.ours.shape}, {race.ours.dtype}",
             duration(race.ours.median_seconds),
             f"{duration(race.best('peer').median_seconds)}, {race.best('peer').contender}",
-            f"**{tables.times(race.ratio)}**",
+            tables.ratio(race),
         ]
         for work, is_picked in picks
         for race in filter(is_picked, races)

@@ -15,7 +15,8 @@ import numpy as np
 
 import native
 import solvers
-from fits import SETTINGS, SMALL, TOLERANCE, chosen, objectives
+import watched
+from fits import SETTINGS, TOLERANCE, chosen, objectives
 from machine import Run
 from problems import Problem
 from solvers import Setting
@@ -64,7 +65,8 @@ def least_objectives(run: Run, problem: Problem, penalties: list[float]) -> np.n
 
 
 def search(run: Run, problem: Problem, penalties: list[float]) -> dict[str, Any]:
-    least, libraries = least_objectives(run, problem, penalties), solvers.candidates(problem)
+    least = least_objectives(run, problem, penalties)
+    libraries = {} if watched.is_large(problem) else solvers.candidates(problem)
     found: dict[tuple[str, str], tuple[float, float]] = {}
 
     def limit(library: str) -> float:
@@ -94,22 +96,20 @@ def search(run: Run, problem: Problem, penalties: list[float]) -> dict[str, Any]
             for tol in [] if outcome is None else TOLS[first - 1 :: -1] if outcome else TOLS[first + 1 :]:
                 if reaches(library, solver, tol) != outcome:
                     break
+
+    def is_near_best(library: str, seconds: float) -> bool:
+        return seconds <= NEAR * min(other for (name, _), (other, _) in found.items() if name == library)
+
     peers = [
         {"library": library, "solver": solver, "tol": tol, "seconds": float(f"{seconds:.2g}")}
         for (library, solver), (seconds, tol) in found.items()
-        if seconds
-        <= (NEAR if seconds < SMALL else 1.2)
-        * min(time for (name, _), (time, _) in found.items() if name == library)
+        if is_near_best(library, seconds)
     ]
     return {"least": list(least), "tried": list(libraries), "peers": peers}
 
 
 def renew(run: Run, only: str) -> None:
-    for name, case, problem, penalties in chosen(run, only):
+    for name, _, problem, penalties in chosen(run, only):
         print(name, flush=True)
-        if case.settings_of:
-            known = json.loads(SETTINGS.read_text())[case.settings_of]
-            known["least"] = list(least_objectives(run, problem, penalties))
-        else:
-            known = search(run, problem, penalties)
+        known = search(run, problem, penalties)
         SETTINGS.write_text(json.dumps({**json.loads(SETTINGS.read_text()), name: known}, indent=1) + "\n")

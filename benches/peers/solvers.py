@@ -19,8 +19,6 @@ Fit = Callable[[], list[np.ndarray]]
 
 MOST_ITERATIONS = 1_000_000
 MOST_FOR_A_HESSIAN = 4000
-MOST_FOR_ALL_SOLVERS = 10_000
-"""Past so many weights a try takes minutes, and only those that lead on smaller sets get one."""
 
 warnings.simplefilter("ignore")
 
@@ -100,10 +98,7 @@ def candidates(problem: Problem) -> dict[str, list[str]]:
     """The solvers that can take this problem, the likely winners first."""
     if problem.model == "linear":
         return {"scikit-learn": ["cholesky", "lsqr", "sparse_cg"], "glum": ["irls-ls", "lbfgs"]}
-    weights = problem.outputs * problem.x.shape[1]
-    if weights > MOST_FOR_ALL_SOLVERS:
-        return {"scikit-learn": ["newton-cg", "lbfgs"]}
-    is_small = weights <= MOST_FOR_A_HESSIAN
+    is_small = problem.outputs * problem.x.shape[1] <= MOST_FOR_A_HESSIAN
     general = [*["newton-cholesky"] * is_small, "newton-cg", "lbfgs", "sag", "saga"]
     if problem.outputs > 1:
         return {"scikit-learn": general, "linfa": ["lbfgs"]}

@@ -5,7 +5,7 @@ from itertools import groupby
 from statistics import geometric_mean
 
 from criterion import Estimate
-from records import Measurement, Race, duration
+from records import UNFINISHED, Measurement, Race, duration
 
 LEAST_RATIO = {
     "memory": 2,
@@ -36,8 +36,12 @@ def spread(entry: Measurement | Estimate) -> str:
     return f"{duration(entry.median_seconds)} ± {half_range:.0%}"
 
 
-def times(ratio: float) -> str:
-    return f"{ratio:.{2 if ratio < 1.995 else 1 if ratio < 19.95 else 0}f}×"
+def times(factor: float) -> str:
+    return f"{factor:.{2 if factor < 1.995 else 1 if factor < 19.95 else 0}f}×"
+
+
+def ratio(race: Race) -> str:
+    return f"**{'over ' * (UNFINISHED in race.best('peer').detail)}{times(race.ratio)}**"
 
 
 def verdict(race: Race) -> str:
@@ -65,7 +69,7 @@ def means(races: list[Race]) -> str:
 
 def against_peer(race: Race) -> list[str]:
     peer = race.best("peer")
-    return [spread(race.ours), f"{spread(peer)}, {peer.contender}", f"**{times(race.ratio)}**"]
+    return [spread(race.ours), f"{spread(peer)}, {peer.contender}", ratio(race)]
 
 
 def of_ceiling(race: Race) -> str:
@@ -87,7 +91,7 @@ def sweep(races: list[Race]) -> str:
     summary = (
         f"Over {len(races)} shapes the geometric mean is {times(geometric_mean(r.ratio for r in races))}, "
         f"and a peer is faster on {losses}. `auto` is more than 10% behind one thread of `simd` on "
-        f"{sum(ratio > 1.1 for ratio in behind)}; at worst it takes {times(max(behind))} as long. "
+        f"{sum(factor > 1.1 for factor in behind)}; at worst it takes {times(max(behind))} as long. "
         "The lowest ratios:"
     )
     rows = (
@@ -129,7 +133,7 @@ def whole_jobs(races: list[Race]) -> str:
             ", ".join(filter(None, [spread(ours), ours.detail])),
             duration(wrapped.median_seconds) if wrapped else "",
             ", ".join(filter(None, [spread(best), best.contender, best.detail])),
-            f"**{times(race.ratio)}**",
+            ratio(race),
             "; ".join(f"{entry.contender} {duration(entry.median_seconds)}" for entry in others),
             verdict(race),
         ]

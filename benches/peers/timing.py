@@ -24,7 +24,8 @@ class FellShortError(Exception):
 class Contender:
     name: str
     role: Role
-    timer: Timer
+    timer: Timer | None
+    """None if it has brought its one sample along."""
     detail: str = ""
     check: Callable[[], object] = lambda: None
     """Raises unless the latest run's answer is right."""
@@ -72,6 +73,8 @@ def settle() -> None:
 
 def warm_up(contender: Contender, effort: Effort) -> float:
     """Checks the answer, sizes a sample, and returns a first estimate of the time."""
+    if contender.timer is None:
+        return contender.samples[0]
     first = contender.timer(1)
     contender.check()
     # So long a run owes nothing to a cold start, and is too dear to throw away.
@@ -88,7 +91,7 @@ def warm_up(contender: Contender, effort: Effort) -> float:
 
 
 def sample(contender: Contender, effort: Effort) -> None:
-    if sum(contender.samples) * contender.repeats < effort.patience:
+    if contender.timer and sum(contender.samples) * contender.repeats < effort.patience:
         # Wakes its threads, and brings back to the cache what the others pushed out.
         if contender.repeats > 1:
             contender.timer(math.ceil(contender.repeats / 4))
