@@ -28,7 +28,7 @@ def estimate(folder: Path) -> Estimate:
 
 def collect(run: Run, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as home:
-        command = ["cargo", "bench", "--package", "monolayer-suite", "--bench", "backends"]
+        command = ["cargo", "bench", "--bench", "backends"]
         subprocess.run(command, cwd=ROOT, env={**os.environ, "CRITERION_HOME": home}, check=True)
         samples = sorted(Path(home).glob("**/new/sample.json"), key=lambda path: path.stat().st_mtime_ns)
         estimates = [estimate(path.parent) for path in samples]

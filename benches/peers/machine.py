@@ -54,7 +54,7 @@ class Run:
         installed = {package.name.lower(): package.version for package in metadata.distributions()}
         return {
             "date": date.today().isoformat(),
-            "commit": os.environ.get("MONOLAYER_COMMIT") or output("git", "describe", "--always", "--dirty"),
+            "commit": os.environ.get("MONOLAYER_COMMIT") or commit(),
             "rustc": os.environ.get("MONOLAYER_RUSTC") or output("rustc", "--version"),
             "cpu": cpu_name(),
             "cores": os.cpu_count(),
@@ -71,6 +71,12 @@ class Run:
 
 def output(*command: str) -> str:
     return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def commit() -> str:
+    """Results and docs change during a run, and change no measurement."""
+    changes = output("git", "status", "--porcelain", "--", ":!results", ":!*.md")
+    return output("git", "rev-parse", "--short", "HEAD") + " with changes" * bool(changes)
 
 
 def cores() -> list[int]:
