@@ -81,6 +81,27 @@ fn a_constant_column_gets_no_weight_and_a_tiny_one_is_used() {
 }
 
 #[test]
+fn the_dead_dimensions_of_an_embedding_do_not_stop_an_f32_fit() {
+    let plain = Sample::correlated(500, 4, 3, 0);
+    let mut faint = plain.clone();
+    faint.values.iter_mut().step_by(4).for_each(|value| *value *= 1e-33);
+    let least = converged(&plain.data(), &Settings::default()).objective;
+    assert_near(
+        converged(&faint.clone().narrowed().data(), &Settings::default()).objective,
+        least,
+        1e-4 * least,
+    );
+    let least = converged(&faint.data(), &unscaled()).objective;
+    assert_near(converged(&faint.clone().narrowed().data(), &unscaled()).objective, least, 1e-4 * least);
+
+    faint.values.iter_mut().step_by(4).for_each(|value| *value *= 1e-7);
+    let fit = converged(&faint.narrowed().data(), &Settings::default());
+    assert!(
+        fit.vanishing == [0] && fit.model.weights[0][0] == 0.0 && fit.warnings()[0].contains("feature 1")
+    );
+}
+
+#[test]
 fn dependent_columns_share_their_weight() {
     let mut random = Random::new(0);
     let x: Vec<f64> = (0..200).map(|_| random.normal()).collect();

@@ -52,6 +52,7 @@ impl<'a> Coordinates<'a> {
             let size = (deviation * deviation + offset * offset).sqrt();
             let scale = match size {
                 0.0 if standardised || centred => 0.0,
+                _ if problem.is_vanishing(size) => 0.0,
                 _ if standardised => 1.0 / size,
                 _ => 1.0 / problem.divisor(column),
             };

@@ -75,6 +75,8 @@ pub struct Fit {
     pub learning_rate: Option<f64>,
     /// Whether the classes are separable with no penalty, so that no finite weights are best.
     pub separable: bool,
+    /// The features that got no weight because they are too close to zero for `f32`.
+    pub vanishing: Vec<usize>,
     /// Each feature's weighted standard deviation. Times a weight, it is that feature's influence.
     pub deviations: Vec<f64>,
     /// The cross-validation that chose the penalty.
@@ -99,6 +101,10 @@ impl Fit {
                 "the classes are separable, so larger weights would always fit better; set l2 to bound them"
                     .into(),
             );
+        }
+        if let [first, ..] = self.vanishing[..] {
+            let (count, first) = (self.vanishing.len(), first + 1);
+            warnings.push(format!("{count} feature(s), from feature {first}, are too close to zero for f32 and got no weight; f64 would use them"));
         }
         if let Some(unconverged @ 1..) = self.validation.as_ref().map(|validation| validation.unconverged) {
             warnings.push(format!("{unconverged} of the cross-validation's fits did not converge"));
@@ -129,6 +135,11 @@ impl Fit {
             l1: penalty.l1,
             learning_rate: solution.learning_rate,
             separable: is_classifier && penalty.is_none() && all_right && solution.stop != Stop::Epochs,
+            vanishing: (0..problem.census.features)
+                .filter(|&column| {
+                    coordinates.scale[column] == 0.0 && problem.is_vanishing(problem.deviation(column))
+                })
+                .collect(),
             deviations: (0..problem.census.features).map(|column| problem.deviation(column)).collect(),
             validation: None,
         })

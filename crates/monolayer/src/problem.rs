@@ -103,6 +103,11 @@ impl<'a> Problem<'a> {
         if deviation > f64::EPSILON * mean.abs() { deviation } else { 0.0 }
     }
 
+    /// Whether a column of this size is so close to underflow that its weight would overflow.
+    pub fn is_vanishing(&self, size: f64) -> bool {
+        self.census.single && size > 0.0 && size < 1e-35
+    }
+
     /// What the scale setting divides a column by.
     pub fn divisor(&self, column: usize) -> f64 {
         let is_binary = self.columns.binary[column] && self.census.origin[column] == 0.0;
@@ -171,8 +176,9 @@ fn columns(
 ) -> Result<(Moments, Option<Moments>)> {
     let answer = source.ask(&Question(Request::Columns(weighting.clone())))?;
     let Reply::Columns { features, targets } = answer.0 else { return Err(wrong_answer()) };
-    // Sums of a column, and its weight, must stay far from the ends of the type's range.
-    let (least, most) = if census.single { (1e-30, 1e30) } else { (1e-140, 1e140) };
+    // Sums of a column, and its weight, must stay far from the ends of the type's range. Tiny
+    // `f32` columns are no mistake, since real embeddings have dead dimensions: see `is_vanishing`.
+    let (least, most) = if census.single { (0.0, 1e30) } else { (1e-140, 1e140) };
     let usable = |column: usize| {
         let size = features.mean[column].abs() + features.deviation(column);
         size == 0.0 || (least..most).contains(&size)
