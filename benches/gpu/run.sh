@@ -3,7 +3,7 @@
 #
 #   run.sh RESULTS                      builds, then runs everything
 #   run.sh --build PROGRAMS             only builds, for a GPU machine that has no Rust
-#   run.sh --run PROGRAMS RESULTS       only runs
+#   run.sh --run PROGRAMS RESULTS       only runs; the tests look for this checkout at the same path
 #
 # It needs compute-sanitizer and a python3 with NumPy, PyTorch and JAX. The timings take 60 GB on
 # the card and 20 GB on the host.

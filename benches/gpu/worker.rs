@@ -65,9 +65,12 @@ impl<'a, T: Float> Open<'a, T> {
         let start = Instant::now();
         let mut open = Self { gpu: Cuda::new(&kernels, data, threads)?, parameters, sums: Sums::default() };
         let seconds = start.elapsed().as_secs_f64();
-        open.pass()?;
-        if open.sums.loss != expected.loss || open.sums.gradient != expected.gradient {
-            return Err("the GPU's sums differ from the CPU's".into());
+        // The first passes try each way of cutting the work, so this checks them all.
+        for _ in 0..24 {
+            open.pass()?;
+            if open.sums.loss != expected.loss || open.sums.gradient != expected.gradient {
+                return Err("the GPU's sums differ from the CPU's".into());
+            }
         }
         let gradient: Vec<f64> = expected.gradient.iter().map(|sum| sum.widen()).collect();
         Ok((open, json!({ "seconds": seconds, "gradient": gradient })))

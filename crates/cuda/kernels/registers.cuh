@@ -33,13 +33,17 @@ struct Sums {
         for (int j = WHOLE; j < COLUMNS; j++) operands.right[j] = (right + across)[j * ACROSS];
     }
 
-    // Back and forth, so that each instruction shares an operand with the one before.
+    // Back and forth, so that each instruction shares an operand with the one before. The direction
+    // is the one in which the compiler leaves fewer operands in the same register bank.
     __device__ void extend(const Operands &operands) {
+        constexpr bool ALONG_ROWS = WHOLE == COLUMNS || WHOLE == 0;
+        constexpr int LINES = ALONG_ROWS ? ROWS : COLUMNS, LENGTH = ALONG_ROWS ? COLUMNS : ROWS;
 #pragma unroll
-        for (int j = 0; j < COLUMNS; j++)
+        for (int line = 0; line < LINES; line++)
 #pragma unroll
-            for (int step = 0; step < ROWS; step++) {
-                int i = j % 2 ? ROWS - 1 - step : step;
+            for (int step = 0; step < LENGTH; step++) {
+                int place = line % 2 ? LENGTH - 1 - step : step;
+                int i = ALONG_ROWS ? line : place, j = ALONG_ROWS ? place : line;
                 chains[i][j] = fma(operands.left[i], operands.right[j], chains[i][j]);
             }
     }

@@ -1,5 +1,7 @@
 //! The data on the card, and the requests that it answers.
 
+use std::time::Instant;
+
 use monolayer_core::order::scores_in_strands;
 use monolayer_core::{Data, Float, Rows, Step, Sums, Want};
 use monolayer_parallel::Threads;
@@ -84,6 +86,7 @@ impl<T: Float> Card<T> {
 
     pub fn pass(&mut self, parameters: &[T], rows: Rows, want: Want, sums: &mut Sums<T>) -> Result<()> {
         let batch = self.request(parameters, rows, want)?;
+        let start = Instant::now();
         self.tree.sum(&self.stream, batch, rows.count())?;
         sums.gradient.resize(parameters.len(), T::ZERO);
         if want != Want::Loss {
@@ -92,6 +95,9 @@ impl<T: Float> Card<T> {
         }
         if want != Want::Gradient {
             self.stream.read(&self.tree.nodes, std::slice::from_mut(&mut sums.loss))?;
+        }
+        if want != Want::Loss && 2 * rows.count() >= self.rows {
+            self.tree.record(start.elapsed().as_secs_f64() / rows.count() as f64);
         }
         Ok(())
     }

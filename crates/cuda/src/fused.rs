@@ -10,6 +10,10 @@ use crate::modules;
 /// With more outputs, the tiled products are faster.
 const MOST_OUTPUTS: usize = 20;
 
+/// Plans that are tried, and how often each. The first passes may meet a GPU that is still waking.
+const SHORTLIST: usize = 10;
+const TRIALS: usize = 2;
+
 /// The free choices of the fused kernel. None changes the bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
@@ -23,15 +27,23 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The plan that should read fastest, if the shape has few enough outputs and its rows fit.
-    pub fn choose<T: Float>(batch: &Batch, limits: Limits) -> Option<Self> {
-        let outputs = Some(batch.outputs as usize).filter(|&outputs| outputs <= MOST_OUTPUTS)?;
-        let largest = modules::sizes(&format!("fused-{}", T::NAME)).max()?;
+    /// The plans that should read fastest, best first. They differ only in how they cut a block.
+    /// There are none for a shape with too many outputs, or whose rows do not fit.
+    pub fn shortlist<T: Float>(batch: &Batch, limits: Limits) -> Vec<Self> {
+        let outputs = batch.outputs as usize;
+        let largest = modules::sizes(&format!("fused-{}", T::NAME)).max().expect("there are sizes");
         let group = outputs.div_ceil(outputs.div_ceil(largest));
-        let cuts = (2..=BLOCK.ilog2()).flat_map(|bits| [1, 2].map(|stages| (1 << bits, stages)));
-        cuts.map(|(tile_rows, stages)| Self { group, tile_rows, stages, threads: 64 })
-            .filter(|plan| plan.fits::<T>(batch, limits))
-            .min_by_key(|plan| plan.block_cycles::<T>(batch, limits))
+        let mut plans = Vec::new();
+        for tile_rows in (2..=BLOCK.ilog2()).map(|bits| 1 << bits) {
+            for stages in [1, 2] {
+                plans.extend([32, 64, 128].map(|threads| Self { group, tile_rows, stages, threads }));
+            }
+        }
+        plans.retain(|plan| outputs <= MOST_OUTPUTS && plan.fits::<T>(batch, limits));
+        plans.dedup_by_key(|plan| (plan.tile_rows, plan.stages, plan.arrange::<T>(batch).1.threads));
+        plans.sort_by_cached_key(|plan| plan.block_cycles::<T>(batch, limits));
+        plans.truncate(SHORTLIST);
+        plans
     }
 
     /// Roughly the cycles that a multiprocessor spends on a block, if memory keeps up. A tile's phases
@@ -105,26 +117,54 @@ impl Plan {
     }
 }
 
-/// The fused kernel, set up for one shape.
+/// The fused kernel, set up for one shape. Which cut is fastest depends on the GPU, and none changes
+/// the bits, so the first passes take them in turn and the rest take the winner.
 pub struct Pass {
     kernel: Kernel,
-    job: Fused,
-    grid: Grid,
+    cuts: Vec<(Fused, Grid)>,
+    /// The seconds for each row of every pass that was a trial.
+    trials: Vec<f64>,
+    current: usize,
 }
 
 impl Pass {
-    pub fn new<T: Float>(device: &Device, batch: &Batch, plan: Plan) -> Result<Self> {
-        let (job, grid) = plan.arrange::<T>(batch);
-        Ok(Self { kernel: device.kernel(&format!("fused-{}-{}", T::NAME, plan.group), "fused")?, job, grid })
+    pub fn new<T: Float>(device: &Device, batch: &Batch, plans: &[Plan]) -> Result<Self> {
+        Ok(Self {
+            kernel: device.kernel(&format!("fused-{}-{}", T::NAME, plans[0].group), "fused")?,
+            cuts: plans.iter().map(|plan| plan.arrange::<T>(batch)).collect(),
+            trials: Vec::new(),
+            current: 0,
+        })
     }
 
     pub fn layout(&self) -> Layout {
-        self.job.layout
+        self.cuts[0].0.layout
+    }
+
+    /// Takes note of how long the last pass took.
+    pub fn record(&mut self, row_seconds: f64) {
+        if self.trials.len() < TRIALS * self.cuts.len() {
+            self.trials.push(row_seconds);
+            self.current = next_cut(&self.trials, self.cuts.len());
+        }
     }
 
     /// Writes a node for each block.
     pub fn run(&self, stream: &Stream, batch: Batch, nodes: Reals) -> Result<()> {
-        let grid = Grid { blocks: (batch.count as usize).div_ceil(BLOCK), ..self.grid };
-        stream.launch(&self.kernel, grid, Fused { batch, nodes, ..self.job })
+        let (job, grid) = self.cuts[self.current];
+        let grid = Grid { blocks: (batch.count as usize).div_ceil(BLOCK), ..grid };
+        stream.launch(&self.kernel, grid, Fused { batch, nodes, ..job })
     }
+}
+
+fn next_cut(trials: &[f64], cuts: usize) -> usize {
+    let fastest = (0..trials.len()).min_by(|&a, &b| trials[a].total_cmp(&trials[b]));
+    fastest.filter(|_| trials.len() == TRIALS * cuts).unwrap_or(trials.len()) % cuts
+}
+
+#[test]
+fn cuts_take_turns_and_then_the_fastest_stays() {
+    let times = [5.0, 4.0, 6.0, 5.0, 4.5, 3.0];
+    let cuts: Vec<_> = (0..=times.len()).map(|done| next_cut(&times[..done], 3)).collect();
+    assert_eq!(cuts, [0, 1, 2, 0, 1, 2, 2]);
 }

@@ -89,7 +89,7 @@ fn fused_plans<T: Float>() {
             let (data, plan) =
                 (data(&values, width, outputs, case), fused::Plan { group, tile_rows, stages, threads });
             if plan.fits::<T>(&shape(&data).unwrap(), limits) {
-                compare(&data, Plan::Fused(plan));
+                compare(&data, Plan::Fused(vec![plan]));
                 case += 1;
             }
         }

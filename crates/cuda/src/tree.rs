@@ -11,16 +11,20 @@ use crate::{fused, tiled};
 const WORKSPACE: usize = 8 << 30;
 
 /// Which kernels compute the blocks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub enum Plan {
-    Fused(fused::Plan),
+    Fused(Vec<fused::Plan>),
     Tiled(tiled::Plan),
 }
 
 impl Plan {
     pub fn choose<T: Float>(batch: &Batch, limits: Limits) -> Self {
-        fused::Plan::choose::<T>(batch, limits)
-            .map_or_else(|| Self::Tiled(tiled::Plan::choose::<T>(batch, limits)), Self::Fused)
+        let plans = fused::Plan::shortlist::<T>(batch, limits);
+        if plans.is_empty() {
+            Self::Tiled(tiled::Plan::choose::<T>(batch, limits))
+        } else {
+            Self::Fused(plans)
+        }
     }
 }
 
@@ -43,7 +47,7 @@ pub struct Tree<T> {
 impl<T: Float> Tree<T> {
     pub fn new(device: &Device, batch: &Batch, plan: Plan) -> Result<Self> {
         let pass = match plan {
-            Plan::Fused(plan) => Pass::Fused(fused::Pass::new::<T>(device, batch, plan)?),
+            Plan::Fused(plans) => Pass::Fused(fused::Pass::new::<T>(device, batch, &plans)?),
             Plan::Tiled(plan) => Pass::Tiled(tiled::Pass::new(device, batch, plan)?),
         };
         let (layout, between) = match &pass {
@@ -86,6 +90,13 @@ impl<T: Float> Tree<T> {
     pub fn sum(&mut self, stream: &Stream, batch: Batch, rows: usize) -> Result<()> {
         self.reserve(stream, batch, rows)?;
         self.node(stream, batch, rows, 0)
+    }
+
+    /// Takes note of how long the last pass took for each row.
+    pub fn record(&mut self, row_seconds: f64) {
+        if let Pass::Fused(pass) = &mut self.pass {
+            pass.record(row_seconds);
+        }
     }
 
     fn node(&self, stream: &Stream, batch: Batch, rows: usize, place: usize) -> Result<()> {
