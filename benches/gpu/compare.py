@@ -131,7 +131,7 @@ def time_fit(program: Path, folder: Path, decay: float) -> Iterator[Record]:
     save(x, folder / "x")
     save(y, folder / "y")
     with worker(program, "f32", folder, x.numel()) as ask:
-        first, cpu = ask("fit", *FIT, "auto"), ask("fit", *FIT, "parallel")
+        first, cpu = ask("fit", *FIT, "cuda"), ask("fit", *FIT, "parallel")
         if first["digest"] != cpu["digest"] or first["stop"] != "converged":
             raise ValueError(f"the GPU's fit is {first}, and the CPU's {cpu}")
         yield {"contender": "monolayer-first", **first}
