@@ -49,7 +49,7 @@ CASES = {
     "breast cancer": Case(partial(from_csv, ROOT / "data/breast_cancer.csv"), "smoke"),
     "digits": Case(partial(from_csv, ROOT / "data/digits.csv"), "smoke"),
     "MNIST 5k": Case(mnist, "quick"),
-    "correlated, 50 classes": Case(partial(correlated, Shape(20_000, 256, 50, "f64")), "quick"),
+    "correlated, 50 classes": Case(partial(correlated, Shape(20_000, 256, 50, "f64")), "full"),
     "correlated, binary": Case(partial(correlated, Shape(300_000, 64, 1, "f64")), "quick"),
     "ridge": Case(partial(correlated, Shape(500_000, 128, 1, "f64", "linear")), "quick", "ridge"),
     "embeddings, one penalty": Case(partial(correlated, EMBEDDINGS), "full", "embeddings"),

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, fields
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from timing import Contender
 
@@ -147,7 +147,7 @@ def runs_of(folder: Path) -> dict[str, dict[str, Any]]:
 
 def rows_of(path: Path, kind: Any) -> Iterator[Any]:
     """The dataclasses that `save` wrote."""
-    types = {field.name: {"int": int, "float": float}.get(str(field.type), str) for field in fields(kind)}
+    types = get_type_hints(kind)
     with path.open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file):
             yield kind(**{name: types[name](text) for name, text in row.items()})

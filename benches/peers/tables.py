@@ -37,7 +37,7 @@ def spread(entry: Measurement | Estimate) -> str:
 
 
 def times(factor: float) -> str:
-    return f"{factor:.{2 if factor < 1.995 else 1 if factor < 19.95 else 0}f}×"
+    return f"{factor:.{2 if factor < 3.995 else 1 if factor < 19.95 else 0}f}×"
 
 
 def ratio(race: Race) -> str:
