@@ -17,6 +17,9 @@ import os, signal, threading, time
 import numpy as np
 import monolayer as ml
 
+# A shell starts background jobs with this signal ignored, and children inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 def data(rows, features):
     X = np.random.default_rng(0).random((rows, features))
     return X, X[:, 0] + X[:, 1] ** 2 > np.random.default_rng(1).random(rows) * 2
