@@ -19,7 +19,8 @@ import monolayer as ml
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn", "ignore::UserWarning:sklearn")
 
 NAMES = ["LogisticRegression", "LogisticRegressionCV", "LinearRegression", "Ridge", "Lasso", "ElasticNet"]
-CONVERGED = {"tol": 1e-12, "max_iter": 100_000}
+# Unseeded, saga now and then mistakes a first epoch of zeros for convergence.
+CONVERGED = {"tol": 1e-12, "max_iter": 100_000, "random_state": 0}
 
 
 def assert_same_weights(ours, theirs, tolerance=1e-5):
@@ -93,7 +94,7 @@ def test_logistic_regression(parameters, classes, synthetic):
 )
 def test_liblinear_penalises_the_intercept(parameters, synthetic):
     X, y = synthetic(200, 5, 2)
-    parameters = {"solver": "liblinear", "C": 0.2, "class_weight": {1: 3}, **parameters}
+    parameters = {"solver": "liblinear", "C": 0.2, "class_weight": {1: 3}, "random_state": 0, **parameters}
     theirs = sk.LogisticRegression(tol=1e-9, max_iter=10_000, random_state=0, **parameters).fit(X, y)
     theirs.intercept_ = np.ravel(theirs.intercept_)
     assert_same_weights(ml.LogisticRegression(**parameters).fit(X, y), theirs, 1e-4)
