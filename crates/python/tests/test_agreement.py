@@ -94,7 +94,7 @@ def test_logistic_regression(parameters, classes, synthetic):
 )
 def test_liblinear_penalises_the_intercept(parameters, synthetic):
     X, y = synthetic(200, 5, 2)
-    parameters = {"solver": "liblinear", "C": 0.2, "class_weight": {1: 3}, "random_state": 0, **parameters}
+    parameters = {"solver": "liblinear", "C": 0.2, "class_weight": {1: 3}, **parameters}
     theirs = sk.LogisticRegression(tol=1e-9, max_iter=10_000, random_state=0, **parameters).fit(X, y)
     theirs.intercept_ = np.ravel(theirs.intercept_)
     assert_same_weights(ml.LogisticRegression(**parameters).fit(X, y), theirs, 1e-4)
