@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use monolayer::source::{self, Answer, BLOCK, Question, Source};
 use monolayer::{BackendChoice, ClassWeight, CrossValidation, Dataset, Engine, Fit, Init, Loss, Settings};
-use monolayer_suite::{Sample, contenders, reference};
+use monolayer_suite::{Contender, Sample, reference};
 
 use crate::{descent, iris, unscaled};
 
@@ -44,11 +44,12 @@ fn outcome(fit: Fit) -> String {
     format!("{:?}", Fit { backend: BackendChoice::Auto, ..fit })
 }
 
-#[test]
-fn every_back_end_makes_the_same_fit() {
+on_cpu_and_gpu!(every_back_end_makes_the_same_fit);
+
+fn every_back_end_makes_the_same_fit(backends: &[Contender]) {
     for (name, sample, settings) in catalogue() {
         let expected = outcome(fit_on(&sample.data(), &settings, &reference()));
-        for contender in contenders() {
+        for contender in backends {
             assert_eq!(
                 outcome(fit_on(&sample.data(), &settings, &contender.engine)),
                 expected,

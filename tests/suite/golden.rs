@@ -47,23 +47,33 @@ fn digests(engine: &Engine) -> String {
     lines
 }
 
+fn assert_golden(choice: BackendChoice) {
+    let engine = Engine::new(choice, None).unwrap_or_else(|reason| panic!("{choice:?} cannot run: {reason}"));
+    let (found, golden) = (digests(&engine), std::fs::read_to_string(PATH).unwrap());
+    assert_eq!(found.lines().count(), golden.lines().count());
+    for (found, golden) in found.lines().zip(golden.lines()) {
+        assert_eq!(
+            found, golden,
+            "on {choice:?}; if the arithmetic was meant to change, run `{REFRESH}=1 cargo test golden`"
+        );
+    }
+}
+
 #[test]
-fn golden_digests_hold_on_every_back_end() {
+fn golden_digests_hold_on_every_cpu_back_end() {
     if std::env::var_os(REFRESH).is_some() {
         std::fs::write(PATH, digests(&monolayer_suite::reference())).unwrap();
     }
     if let Ok(required) = std::env::var("MONOLAYER_ONLY_SET") {
         assert_eq!(instruction_sets()[0].0, required, "the best instruction set here");
     }
-    let golden = std::fs::read_to_string(PATH).unwrap();
-    for choice in BackendChoice::all().filter(|choice| choice.available().is_ok()) {
-        let found = digests(&Engine::new(choice, None).unwrap());
-        assert_eq!(found.lines().count(), golden.lines().count());
-        for (found, golden) in found.lines().zip(golden.lines()) {
-            assert_eq!(
-                found, golden,
-                "on {choice:?}; if the arithmetic was meant to change, run `{REFRESH}=1 cargo test golden`"
-            );
-        }
+    BackendChoice::all().filter(|&choice| choice != BackendChoice::Cuda).for_each(assert_golden);
+}
+
+mod gpu {
+    #[test]
+    #[ignore = "needs a GPU, or .ci/imitation"]
+    fn golden_digests_hold() {
+        super::assert_golden(monolayer::BackendChoice::Cuda);
     }
 }

@@ -1,6 +1,26 @@
 //! One suite for every back end. `passes`, `fits` and `golden` show that they agree to the bit; the
 //! rest show that what they agree on is right.
 
+/// Makes two tests of each function that takes a list of back ends: one for the CPU, and one for the GPU.
+macro_rules! on_cpu_and_gpu {
+    ($($test:ident),* $(,)?) => {
+        mod cpu {
+            $(#[test]
+            fn $test() {
+                super::$test(monolayer_suite::contenders());
+            })*
+        }
+
+        mod gpu {
+            $(#[test]
+            #[ignore = "needs a GPU, or .ci/imitation"]
+            fn $test() {
+                super::$test(&[monolayer_suite::gpu()]);
+            })*
+        }
+    };
+}
+
 mod calculus;
 mod fits;
 mod golden;
@@ -8,6 +28,7 @@ mod hard_inputs;
 mod models;
 mod optima;
 mod passes;
+mod public_data;
 mod refusals;
 mod tutorials;
 

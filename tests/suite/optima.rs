@@ -1,70 +1,13 @@
 //! The default solver ends where it says that it does.
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
 
 use monolayer::{
-    BackendChoice, ClassWeight, CrossValidation, Dataset, Error, Fit, Init, Loss, Named, Scale, Settings,
-    Stop,
+    BackendChoice, ClassWeight, CrossValidation, Dataset, Error, Fit, Init, Loss, Scale, Settings, Stop,
 };
-use monolayer_suite::{Sample, skipped};
+use monolayer_suite::Sample;
 
 use crate::{assert_near, converged, descent, iris, unscaled};
-
-/// A file from `data/`, or from the folder that `MONOLAYER_DATA` names for those that are not shipped.
-fn public(name: &str) -> Option<PathBuf> {
-    let folders = [concat!(env!("CARGO_MANIFEST_DIR"), "/data").into()]
-        .into_iter()
-        .chain(std::env::var_os("MONOLAYER_DATA"));
-    let found = folders.map(|folder| PathBuf::from(folder).join(name)).find(|path| path.exists());
-    if found.is_none() {
-        skipped(name, &"it is not shipped; set MONOLAYER_DATA to a folder that has it");
-    }
-    found
-}
-
-#[test]
-fn known_optima_are_reached() {
-    for line in include_str!("../cases/optima.csv").lines().skip(1) {
-        let [file, model, scale, least] = line.split(',').collect::<Vec<_>>()[..] else { panic!("{line}") };
-        let Some(path) = public(file) else { continue };
-        let (sample, least) = (Sample::read(path, true), least.parse::<f64>().unwrap());
-        let settings = Settings {
-            model: Loss::from_name(model).ok(),
-            scale: Scale::from_name(scale).unwrap(),
-            ..Settings::default()
-        };
-        assert_near(converged(&sample.data(), &settings).objective, least, 1e-6 * least);
-        assert_near(converged(&sample.narrowed().data(), &settings).objective, least, 1e-4 * least);
-    }
-}
-
-#[test]
-fn nist_coefficients_match_to_nine_digits() {
-    let Some(certified) = public("nist/certified.csv") else { return };
-    let certified = std::fs::read_to_string(certified).unwrap();
-    for name in ["Norris", "Longley", "Pontius"] {
-        // The target is the first column of these files.
-        let file = Sample::read(public(&format!("nist/{name}.csv")).unwrap(), false);
-        let (mut values, mut targets) = (Vec::new(), Vec::new());
-        for (row, &last) in file.values.chunks(file.width).zip(&file.targets) {
-            targets.push(row[0]);
-            values.extend(
-                row[1..].iter().copied().chain([last]).chain((name == "Pontius").then_some(last * last)),
-            );
-        }
-        let sample = Sample::of_values(values.clone(), values.len() / targets.len(), targets);
-        let lines = certified.lines().filter(|line| line.starts_with(&format!("{name},B")));
-        let expected: Vec<f64> = lines.map(|line| line.split(',').nth(2).unwrap().parse().unwrap()).collect();
-        assert_eq!(expected.len(), sample.width + 1);
-        for settings in [Settings::default(), unscaled()] {
-            let model = converged(&sample.data(), &settings).model;
-            for (found, expected) in model.bias.iter().chain(&model.weights[0]).zip(&expected) {
-                assert_near(*found, *expected, 1e-10 * expected.abs());
-            }
-        }
-    }
-}
 
 #[test]
 fn nearly_dependent_columns_give_their_exact_coefficients() {

@@ -9,9 +9,22 @@ use monolayer_core::{
     Data, Features, Float, Kernel, Kernels, Loss, Product, Rows, Scratch, Step, Sums, Want,
     descend_by_passes, gram,
 };
-use monolayer_suite::{Case, Pass, contenders, first_difference, reference, threaded};
+use monolayer_suite::{Case, Contender, Pass, contenders, first_difference, reference, threaded};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+
+on_cpu_and_gpu!(
+    rows_on_both_sides_of_each_lane_tile_and_block,
+    features_on_both_sides_of_each_lane_strand_tile_and_run,
+    outputs_on_both_sides_of_each_panel,
+    rows_that_end_the_matrix_part_way_through_a_vector,
+    every_model_with_every_option,
+    shapes_with_many_tiles_many_blocks_or_too_few_blocks_for_the_threads,
+    gram_matrices_and_steps,
+    a_step_on_one_row_is_a_pass_and_an_update,
+    a_row_outside_the_request_is_never_used,
+    any_shape,
+);
 
 /// The losses, then the gradients, of several requests to one back end, which must not leak into each other.
 fn passes<T: Float>(pass: &Pass<T>, engine: &Engine) -> Vec<f64> {
@@ -46,19 +59,19 @@ fn gram_and_steps<T: Float>(pass: &Pass<T>, engine: &Engine) -> Vec<f64> {
     found.iter().map(|value| value.widen() + 0.0).collect()
 }
 
-fn compare<T: Float>(case: Case, run: fn(&Pass<T>, &Engine) -> Vec<f64>) {
+fn compare<T: Float>(backends: &[Contender], case: Case, run: fn(&Pass<T>, &Engine) -> Vec<f64>) {
     let pass = case.generate::<T>();
     let expected = run(&pass, &reference());
-    for contender in contenders() {
+    for contender in backends {
         if let Some(difference) = first_difference(&expected, &run(&pass, &contender.engine)) {
             panic!("{}, {}, {case:?}: {difference}", contender.name, T::NAME);
         }
     }
 }
 
-fn compare_passes(case: Case) {
-    compare::<f32>(case, passes);
-    compare::<f64>(case, passes);
+fn compare_passes(backends: &[Contender], case: Case) {
+    compare::<f32>(backends, case, passes);
+    compare::<f64>(backends, case, passes);
 }
 
 /// The case for a shape, with the model and the options taken from the bits of `variant`.
@@ -73,70 +86,66 @@ fn around(boundaries: &[usize]) -> impl Iterator<Item = usize> {
     boundaries.iter().flat_map(|&boundary| [boundary - 1, boundary, boundary + 1])
 }
 
-#[test]
-fn rows_on_both_sides_of_each_lane_tile_and_block() {
+fn rows_on_both_sides_of_each_lane_tile_and_block(backends: &[Contender]) {
     let boundaries = [2, 4, 8, 16, 32, 64, 128, BLOCK, 2 * BLOCK, 3 * BLOCK, 4 * BLOCK, 7 * BLOCK];
     for (variant, rows) in around(&boundaries).enumerate() {
-        compare_passes(varied(rows, 3, 3, variant));
-        compare_passes(varied(rows, 19, 1, variant));
+        compare_passes(backends, varied(rows, 3, 3, variant));
+        compare_passes(backends, varied(rows, 19, 1, variant));
     }
 }
 
-#[test]
-fn features_on_both_sides_of_each_lane_strand_tile_and_run() {
+fn features_on_both_sides_of_each_lane_strand_tile_and_run(backends: &[Contender]) {
     for (variant, features) in
         around(&[2, 4, 8, STRANDS, 24, 32, 48, 64, 80, 96, 112, 128, RUN, 2 * RUN]).enumerate()
     {
-        compare_passes(varied(35, features, 1, variant));
-        compare_passes(varied(35, features, 2 + variant % 6, variant));
+        compare_passes(backends, varied(35, features, 1, variant));
+        compare_passes(backends, varied(35, features, 2 + variant % 6, variant));
     }
 }
 
-#[test]
-fn outputs_on_both_sides_of_each_panel() {
+fn outputs_on_both_sides_of_each_panel(backends: &[Contender]) {
     for (variant, outputs) in (1..=13).chain(around(&[18, 24, 64])).enumerate() {
-        compare_passes(varied(70, 21, outputs, variant));
+        compare_passes(backends, varied(70, 21, outputs, variant));
     }
 }
 
-#[test]
-fn rows_that_end_the_matrix_part_way_through_a_vector() {
+fn rows_that_end_the_matrix_part_way_through_a_vector(backends: &[Contender]) {
     for (rows, outputs) in
         [1, 2, 16, 17, 32].into_iter().flat_map(|rows| [1, 3, 26].map(|outputs| (rows, outputs)))
     {
-        compare_passes(Case::new(rows, STRANDS + 1, outputs));
-        compare_passes(Case::new(rows, RUN + 3, outputs));
+        compare_passes(backends, Case::new(rows, STRANDS + 1, outputs));
+        compare_passes(backends, Case::new(rows, RUN + 3, outputs));
     }
 }
 
-#[test]
-fn every_model_with_every_option() {
+fn every_model_with_every_option(backends: &[Contender]) {
     for loss in Loss::ALL {
         for (outputs, flags) in
             [1, 3].into_iter().flat_map(|outputs| (0..8).map(move |flags| (outputs, flags)))
         {
             let (weighted, shifted, picked) = (flags & 1 != 0, flags & 2 != 0, flags & 4 != 0);
             if loss != Loss::Softmax || outputs > 1 {
-                compare_passes(Case { loss, weighted, shifted, picked, ..Case::new(BLOCK + 9, 17, outputs) });
+                compare_passes(
+                    backends,
+                    Case { loss, weighted, shifted, picked, ..Case::new(BLOCK + 9, 17, outputs) },
+                );
             }
         }
     }
 }
 
-#[test]
-fn shapes_with_many_tiles_many_blocks_or_too_few_blocks_for_the_threads() {
+fn shapes_with_many_tiles_many_blocks_or_too_few_blocks_for_the_threads(backends: &[Contender]) {
     for (variant, (rows, features, outputs)) in
         [(300, 700, 1), (270, 470, 3), (140, 520, 26), (20, 2100, 2), (9, 230, 75), (129 * BLOCK + 1, 1, 1)]
             .into_iter()
             .enumerate()
     {
-        compare_passes(Case::new(rows, features, outputs));
-        compare::<f32>(varied(rows, features, outputs, variant + 3), passes);
+        compare_passes(backends, Case::new(rows, features, outputs));
+        compare::<f32>(backends, varied(rows, features, outputs, variant + 3), passes);
     }
 }
 
-#[test]
-fn gram_matrices_and_steps() {
+fn gram_matrices_and_steps(backends: &[Contender]) {
     let shapes = [
         (1, 1, 1),
         (700, 5, 3),
@@ -148,13 +157,12 @@ fn gram_matrices_and_steps() {
         (9, 530, 2),
     ];
     for (variant, (rows, features, outputs)) in shapes.into_iter().enumerate() {
-        compare::<f32>(varied(rows, features, outputs, variant), gram_and_steps);
-        compare::<f64>(varied(rows, features, outputs, variant + 5), gram_and_steps);
+        compare::<f32>(backends, varied(rows, features, outputs, variant), gram_and_steps);
+        compare::<f64>(backends, varied(rows, features, outputs, variant + 5), gram_and_steps);
     }
 }
 
-#[test]
-fn a_step_on_one_row_is_a_pass_and_an_update() {
+fn a_step_on_one_row_is_a_pass_and_an_update(backends: &[Contender]) {
     for (variant, (features, outputs)) in
         [(3, 1), (21, 1), (270, 3), (7, 9), (19, 35), (530, 70)].into_iter().enumerate()
     {
@@ -166,7 +174,7 @@ fn a_step_on_one_row_is_a_pass_and_an_update() {
         let (order, mut expected): (Vec<u32>, _) = ((0..20).rev().collect(), pass.parameters.clone());
         descend_by_passes(&mut *reference().open(pass.data()).unwrap().1, &mut expected, &order, 1, &step)
             .unwrap();
-        for contender in contenders() {
+        for contender in backends {
             let mut found = pass.parameters.clone();
             contender.engine.open(pass.data()).unwrap().1.descend(&mut found, &order, 1, &step).unwrap();
             assert_eq!(first_difference(&expected, &found), None, "{}, {:?}", contender.name, pass.case);
@@ -193,8 +201,7 @@ fn a_score_that_only_its_bias_makes_too_large_is_reported() {
     }
 }
 
-#[test]
-fn a_row_outside_the_request_is_never_used() {
+fn a_row_outside_the_request_is_never_used(backends: &[Contender]) {
     for (features, outputs) in [(3, 1), (19, 1), (19, 3), (19, 26)] {
         let mut pass = Case { weighted: true, ..Case::new(50, features, outputs) }.generate::<f32>();
         pass.picked = Some((0..21).collect());
@@ -202,7 +209,7 @@ fn a_row_outside_the_request_is_never_used() {
         pass.values[21 * features..].fill(f32::NAN);
         pass.targets[21..].fill(f32::NAN);
         pass.weights.iter_mut().for_each(|weights| weights[21..].fill(f32::NAN));
-        for contender in contenders() {
+        for contender in backends {
             let (mut backend, mut sums) = (contender.engine.open(pass.data()).unwrap().1, Sums::default());
             backend.pass(&pass.parameters, Rows::Span(0, 21), Want::Both, &mut sums).unwrap();
             sums.finish();
@@ -211,13 +218,12 @@ fn a_row_outside_the_request_is_never_used() {
     }
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn any_shape(rows in 1..600_usize, features in 1..70_usize, outputs in 1..9_usize, variant in 0..1_usize << 16) {
-        compare_passes(varied(rows, features, outputs, variant));
-    }
+fn any_shape(backends: &[Contender]) {
+    let config =
+        Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    proptest!(config, |(rows in 1..600_usize, features in 1..70_usize, outputs in 1..9_usize, variant in 0..1_usize << 16)| {
+        compare_passes(backends, varied(rows, features, outputs, variant));
+    });
 }
 
 /// Right to rounding, but adds the two halves of a block in place of one chain over it.

@@ -48,8 +48,7 @@ pub fn reference() -> Engine {
     threaded(monolayer_per_sample::kernels(Level::new()), 1)
 }
 
-/// Every kernel, on every instruction set here, on 1, 2, 3 and 7 threads, all of them put to work;
-/// and the GPU, if there is one.
+/// Every CPU kernel, on every instruction set here, on 1, 2, 3 and 7 threads, all of them put to work.
 pub fn contenders() -> &'static [Contender] {
     static ALL: LazyLock<Vec<Contender>> = LazyLock::new(|| {
         let pools = [1, 2, 3, 7].map(|threads| Threads::new(NonZero::new(threads)).eager());
@@ -61,26 +60,23 @@ pub fn contenders() -> &'static [Contender] {
         assert!(!sets.is_empty(), "this processor cannot run {only:?}");
         for kernel in KERNELS.iter().filter(|kernel| kernel.follows_level || only.is_none()) {
             for &(set, level) in sets.iter().take(if kernel.follows_level { usize::MAX } else { 1 }) {
-                match (kernel.make)(level) {
-                    Ok(kernels) => all.extend(pools.iter().map(|threads| Contender {
-                        name: format!("{} on {set} with {} thread(s)", kernel.name, threads.count()),
-                        engine: Engine { threads: threads.clone(), ..threaded(kernels.clone(), 1) },
-                    })),
-                    Err(reason) => skipped(kernel.name, &reason),
-                }
+                let kernels = (kernel.make)(level)
+                    .unwrap_or_else(|reason| panic!("{} on {set}: {reason}", kernel.name));
+                all.extend(pools.iter().map(|threads| Contender {
+                    name: format!("{} on {set} with {} thread(s)", kernel.name, threads.count()),
+                    engine: Engine { threads: threads.clone(), ..threaded(kernels.clone(), 1) },
+                }));
             }
-        }
-        if monolayer_cuda::can_test() {
-            let engine = Engine::new(BackendChoice::Cuda, None).expect("there is a GPU");
-            all.push(Contender { name: "cuda".into(), engine });
         }
         all
     });
     &ALL
 }
 
-/// Writes past the test harness's capture, so that a skip is seen.
-pub fn skipped(name: &str, reason: &dyn std::fmt::Display) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "skipped: {name}: {reason}");
+/// The GPU, for the tests that are ignored unless there is one.
+pub fn gpu() -> Contender {
+    Contender {
+        name: "cuda".into(),
+        engine: Engine::new(BackendChoice::Cuda, None).expect("a GPU is needed"),
+    }
 }

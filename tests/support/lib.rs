@@ -5,6 +5,6 @@ mod example;
 mod pass;
 mod sample;
 
-pub use backends::{Contender, KERNELS, Kernel, contenders, reference, skipped, threaded};
+pub use backends::{Contender, KERNELS, Kernel, contenders, gpu, reference, threaded};
 pub use pass::{Case, Pass, digest, first_difference};
 pub use sample::Sample;
