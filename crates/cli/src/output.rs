@@ -1,13 +1,13 @@
-//! Files that are replaced whole or not at all, and standard output that may be a closed pipe.
+//! A command's outputs: files that are none of its inputs, and the standard streams.
 
 use std::{
-    fs::{self, File},
-    io::{self, Seek, Write},
+    collections::HashSet,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
-use atomic_write_file::AtomicWriteFile;
+use monolayer::OutputFile;
 use same_file::Handle;
 
 const STANDARD: &str = "to standard output";
@@ -21,7 +21,7 @@ pub struct WriteFailed(String);
 #[derive(Default)]
 pub struct Paths {
     inputs: Vec<(Handle, PathBuf)>,
-    outputs: Vec<PathBuf>,
+    outputs: HashSet<PathBuf>,
 }
 
 impl Paths {
@@ -33,104 +33,58 @@ impl Paths {
             false if path.is_file() => Some((Handle::from_path(path).ok()?, path.to_owned())),
             false => None,
         };
-        Self { inputs: inputs.into_iter().filter_map(open).collect(), outputs: Vec::new() }
+        Self { inputs: inputs.into_iter().filter_map(open).collect(), outputs: HashSet::new() }
     }
 
     /// Opens an output now, before the work whose result it will hold.
     pub fn create(&mut self, path: &Path) -> Result<Output> {
         let name = if path == Path::new("-") { STANDARD.into() } else { path.display().to_string() };
-        let destination = self.destination(path).with_context(|| WriteFailed(name.clone()))?;
-        Ok(Output { name, destination })
+        let file = self.open(path).with_context(|| WriteFailed(name.clone()))?;
+        Ok(Output { name, file })
     }
 
-    fn refuse_input(&self, output: Option<Handle>) -> Result<()> {
-        match self.inputs.iter().find(|(input, _)| Some(input) == output.as_ref()) {
-            Some((_, input)) => bail!("it is the input {}", input.display()),
-            None => Ok(()),
-        }
-    }
-
-    fn destination(&mut self, path: &Path) -> Result<Destination> {
-        if path == Path::new("-") {
-            // Appending to the file being read would never end.
-            self.refuse_input(
-                Handle::stdout()
-                    .ok()
-                    .filter(|out| out.as_file().metadata().is_ok_and(|found| found.is_file())),
-            )?;
-            return Ok(Destination::Standard);
-        }
-        let existing = fs::metadata(path).ok();
-        let real = match &existing {
-            Some(found) if found.is_dir() => bail!("it is a folder"),
-            Some(found) if !found.is_file() => {
-                return Ok(Destination::Device(File::options().write(true).open(path)?));
-            }
-            Some(found) if found.permissions().readonly() => bail!("it is read-only"),
-            // Through a symbolic link, it is the file that is replaced.
-            Some(_) => path.canonicalize()?,
-            None => {
-                let is_folder = path.to_string_lossy().ends_with(std::path::is_separator);
-                let name =
-                    path.file_name().filter(|_| !is_folder).context("it names a folder, not a file")?;
-                let folder =
-                    path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new("."));
-                folder.canonicalize().with_context(|| format!("folder {}", folder.display()))?.join(name)
-            }
+    fn open(&mut self, path: &Path) -> Result<OutputFile> {
+        let (file, existing) = if path == Path::new("-") {
+            (OutputFile::standard_output(), Handle::stdout().ok())
+        } else {
+            (OutputFile::create(path)?, path.is_file().then(|| Handle::from_path(path).ok()).flatten())
         };
-        self.refuse_input(Handle::from_path(&real).ok())?;
-        if self.outputs.contains(&real) {
+        // A terminal may be both input and output.
+        let existing =
+            existing.filter(|handle| handle.as_file().metadata().is_ok_and(|found| found.is_file()));
+        if let Some((_, input)) = self.inputs.iter().find(|(input, _)| Some(input) == existing.as_ref()) {
+            bail!("it is the input {}", input.display());
+        }
+        if file.replaces().is_some_and(|real| !self.outputs.insert(real.to_owned())) {
             bail!("two outputs have that path");
         }
-        let file = AtomicWriteFile::open(&real)?;
-        self.outputs.push(real);
-        Ok(Destination::File(file))
+        Ok(file)
     }
 }
 
-enum Destination {
-    Standard,
-    /// A pipe or device, which must be written to and not replaced.
-    Device(File),
-    File(AtomicWriteFile),
-}
-
-/// Until [`Output::finish`], whatever was at the path stays as it was.
+/// An [`OutputFile`] whose errors name it.
 pub struct Output {
     name: String,
-    destination: Destination,
+    file: OutputFile,
 }
 
 impl Output {
     fn standard() -> Self {
-        Self { name: STANDARD.into(), destination: Destination::Standard }
+        Self { name: STANDARD.into(), file: OutputFile::standard_output() }
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let written = match &mut self.destination {
-            Destination::Standard => io::stdout().write_all(bytes),
-            Destination::Device(file) => file.write_all(bytes),
-            Destination::File(file) => file.write_all(bytes),
-        };
-        written.with_context(|| WriteFailed(self.name.clone()))
+        self.file.write_all(bytes).with_context(|| WriteFailed(self.name.clone()))
     }
 
     /// Writes over the first bytes.
     pub fn rewrite_start(&mut self, bytes: &[u8]) -> Result<()> {
-        let Destination::File(file) = &mut self.destination else {
-            bail!("{} is not a regular file", self.name)
-        };
-        file.rewind()?;
+        self.file.rewind().with_context(|| WriteFailed(self.name.clone()))?;
         self.write(bytes)
     }
 
     pub fn finish(self) -> Result<()> {
-        let finished = match self.destination {
-            Destination::Standard => io::stdout().flush(),
-            Destination::Device(_) => Ok(()),
-            Destination::File(file) => file.commit(),
-        };
-        finished.context(WriteFailed(self.name))
+        self.file.finish().context(WriteFailed(self.name))
     }
 }
 

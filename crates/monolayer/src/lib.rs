@@ -33,6 +33,7 @@ mod fit;
 mod metrics;
 mod model;
 mod objective;
+mod output;
 mod predict;
 mod problem;
 pub mod random;
@@ -52,6 +53,7 @@ pub use fit::{
 pub use metrics::{ClassMetrics, Metrics, ValueMetrics};
 pub use model::{FORMAT, Model};
 pub use monolayer_core::{Float, Loss};
+pub use output::OutputFile;
 pub use predict::{Output, Predictor};
 pub use settings::{ClassWeight, CrossValidation, Init, Named, Scale, Settings, Solver};
 pub use split::{Split, TestSize, split};

@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use atomic_write_file::AtomicWriteFile;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Float, Label, Loss, Predictor, Result};
+use crate::{Error, Float, Label, Loss, OutputFile, Predictor, Result};
 
 /// The version of the model file that this release writes.
 pub const FORMAT: u64 = 1;
@@ -140,14 +139,13 @@ impl Model {
         Ok(model)
     }
 
-    /// Writes the model file. An old file at `path` is replaced whole or not at all.
+    /// Writes the model file, as an [`OutputFile`].
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, text) = (path.as_ref(), self.to_json()?);
         let write = || {
-            // Through a link, replace the file and keep the link.
-            let mut file = AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))?;
+            let mut file = OutputFile::create(path)?;
             file.write_all(text.as_bytes())?;
-            file.commit()
+            file.finish()
         };
         write().map_err(|error| Error::Io { path: path.into(), error })
     }

@@ -49,6 +49,55 @@ fn links_and_redirections_do_not_hide_an_input() {
     assert!(folder.path("link").is_symlink() && folder.read("old.csv").starts_with("prediction"));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn open_descriptors_and_pipes_are_written_in_place() {
+    let folder = trained();
+    let predictions = folder.ok("predict m.json iris.csv").out;
+    for redirection in ["/dev/stdout >> log", "/dev/fd/1 >> log", "/dev/stderr 2>> log", "/dev/fd/3 3>> log"]
+    {
+        folder.write("log", "earlier\n");
+        folder.shell(&format!("\"$0\" predict m.json iris.csv --out {redirection}")).succeeded();
+        assert!(folder.read("log").starts_with(&format!("earlier\n{predictions}")), "{redirection}");
+    }
+    folder.shell("\"$0\" train iris.csv --out /dev/stdout > log").succeeded();
+    assert_says(folder.read("log").strip_prefix(&folder.read("m.json")).unwrap(), &["saved"]);
+    let piped = folder.shell("mkfifo pipe; cat pipe & \"$0\" predict m.json iris.csv --out pipe; wait");
+    assert_eq!(piped.out, predictions);
+    assert_says(&folder.shell("\"$0\" train iris.csv --out /dev/fd/3 3< old.csv").err, &["read-only"]);
+    assert_eq!(folder.read("old.csv"), "old");
+}
+
+#[cfg(unix)]
+#[test]
+fn links_and_modes_are_kept() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = trained();
+    let mode = |name| folder.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    let links = "umask 022; mkdir sub; ln -s sub/next link; ln -s new.json sub/next";
+    folder.shell(&format!("{links}; \"$0\" train iris.csv --out link")).succeeded();
+    assert!(folder.path("link").is_symlink() && folder.path("sub/next").is_symlink());
+    assert_eq!((folder.read("sub/new.json"), mode("sub/new.json")), (folder.read("m.json"), 0o644));
+    folder.shell("chmod 600 link; \"$0\" train iris.csv --out link").succeeded();
+    assert_eq!(mode("sub/new.json"), 0o600);
+    folder.fails("train absent.csv --out link --report sub/new.json", 1, &["two outputs"]);
+    folder.shell("chmod 444 link; ln -s loop loop; ln -s nowhere/m.json astray").succeeded();
+    folder.fails("train absent.csv --out link", 1, &["cannot write link", "read-only"]);
+    folder.fails("train absent.csv --out loop", 1, &["cannot write loop"]);
+    folder.fails("train absent.csv --out astray", 1, &["cannot write astray"]);
+}
+
+#[test]
+fn the_longest_name_is_written_and_a_longer_one_is_refused_at_once() {
+    let folder = trained();
+    let name = "m".repeat(255);
+    folder.ok(&format!("train iris.csv --out {name}"));
+    assert_eq!(folder.read(&name), folder.read("m.json"));
+    folder.fails(&format!("train absent.csv --out {name}m"), 1, &["cannot write"]);
+    folder.fails("train absent.csv --out new/.", 1, &["names a folder"]);
+}
+
 #[test]
 fn a_bad_row_late_in_the_file_leaves_the_old_output() {
     let folder = trained();
