@@ -32,10 +32,12 @@ for message in map(json.loads, sys.stdin):
 check() {
     # One test asks for too much memory on purpose, and racecheck would take an hour over the tall trees.
     local sanitize=(compute-sanitizer --error-exitcode 1 --report-api-errors no --tool "$2")
+    # The tests that need a GPU are ignored by default. Those left out here need something else.
+    local tests=(--quiet --include-ignored --skip compile:: --skip imitation:: --skip public_data::)
     case $2 in
-        tests) printf '%s\0' "$1"/test-* | xargs --null -I PROGRAM env PROGRAM --quiet ;;
-        memcheck) "${sanitize[@]}" "$1/test-monolayer_cuda" --quiet ;;
-        racecheck) "${sanitize[@]}" "$1/test-monolayer_cuda" --quiet --skip tall_trees ;;
+        tests) printf '%s\0' "$1"/test-* | xargs --null -I PROGRAM env PROGRAM "${tests[@]}" ;;
+        memcheck) "${sanitize[@]}" "$1/test-monolayer_cuda" "${tests[@]}" ;;
+        racecheck) "${sanitize[@]}" "$1/test-monolayer_cuda" "${tests[@]}" --skip tall_trees ;;
     esac
 }
 
@@ -48,8 +50,13 @@ run() {
         echo "the tests read their files from $built_in; link that path to this checkout" >&2
         exit 1
     fi
+    local driver
+    driver=$("$programs/test-monolayer_cuda" --ignored the_driver_is_not_the_imitation) || true
+    if [[ $driver != *"ok. 1 passed"* ]]; then
+        printf '%s\n' "$driver" "this needs a real GPU; the imitation of the driver does not count" >&2
+        exit 1
+    fi
     mkdir -p "$results"
-    export MONOLAYER_REQUIRE_GPU=1
     for stage in "$@"; do
         case $stage in
             tests | memcheck | racecheck) check "$programs" "$stage" 2>&1 | tee "$results/gpu-$stage.txt" ;;

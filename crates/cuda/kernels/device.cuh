@@ -1,5 +1,5 @@
 // What every kernel shares. `real`, `SIZE`, the order's constants, the argument structs, exp, log
-// and the element-wise losses come before this file, written from the Rust source by `compile.rs`.
+// and the element-wise losses come before this file, written from the Rust source by `src/compile`.
 
 // Values that move together, in one instruction.
 template <int N> struct alignas(N * sizeof(real)) Pack {
@@ -9,25 +9,6 @@ constexpr int LANES = 16 / sizeof(real);
 using Vector = Pack<LANES>;
 
 extern __shared__ Vector shared[];
-
-// Starts a copy from global to shared memory that passes through no register.
-template <class Value> __device__ void start_copy(Value *to, const Value *from) {
-    u32 address = __cvta_generic_to_shared(to);
-    if constexpr (sizeof(Value) == 16)
-        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
-    else
-        asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2;" ::"r"(address), "l"(from), "n"(sizeof(Value))
-                     : "memory");
-}
-
-// Makes one group of the copies started since the last.
-__device__ inline void end_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-// Waits until at most `PENDING` groups are under way, in every thread of the thread block.
-template <int PENDING> __device__ void await_copies() {
-    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
-    __syncthreads();
-}
 
 constexpr u32 WARP = 32, WHOLE_WARP = ~0u;
 

@@ -2,6 +2,7 @@
 
 struct Sums {
     static constexpr int ROWS = 8, ACROSS = 8, DOWN = TILE / ROWS, THREADS = ACROSS * DOWN, RESIDENT = 2, TERMS = 1;
+    static_assert(THREADS == PLAIN_THREADS);
     // The thread's columns: whole vectors, then single values.
     static constexpr int COLUMNS = SIZE / ACROSS, WHOLE = COLUMNS / LANES * LANES;
 

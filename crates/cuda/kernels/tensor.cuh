@@ -3,6 +3,7 @@
 
 struct Sums {
     static constexpr int ACROSS = SIZE == 128 ? 2 : 1, DOWN = 8 / ACROSS, THREADS = DOWN * ACROSS * WARP, RESIDENT = 1, TERMS = 4;
+    static_assert(THREADS == TENSOR_THREADS);
     // Instructions down and across the warp's share.
     static constexpr int ROWS = TILE / 16 / DOWN, COLUMNS = SIZE / 8 / ACROSS;
 
@@ -29,12 +30,8 @@ struct Sums {
 #pragma unroll
         for (int j = 0; j < COLUMNS; j++)
 #pragma unroll
-            for (int i = 0; i < ROWS; i++) {
-                Pack<2> &upper = chains[i][j][0], &lower = chains[i][j][1];
-                asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-                    : "+d"(upper.at[0]), "+d"(upper.at[1]), "+d"(lower.at[0]), "+d"(lower.at[1])
-                    : "d"(operands.left[i].at[0]), "d"(operands.left[i].at[1]), "d"(operands.right[j]));
-            }
+            for (int i = 0; i < ROWS; i++)
+                multiply_fragments(chains[i][j][0].at, chains[i][j][1].at, operands.left[i].at, operands.right[j]);
     }
 
     // Calls `visit(row, column, values)` on each pack of sums.

@@ -36,6 +36,10 @@ macro_rules! shared {
 shared! {
     /// The most threads in a thread block of the fused kernel.
     const MOST_THREADS = 1024;
+    /// Threads in a thread block of a product by plain multiply-adds.
+    const PLAIN_THREADS = 128;
+    /// Threads in a thread block of a product on the tensor cores.
+    const TENSOR_THREADS = 256;
     /// Rows or features in a tile of a product.
     const TILE = 128;
     /// Terms of a product in one slice of shared memory.

@@ -7,7 +7,8 @@ use monolayer_core::{Data, Float, Rows, Step, Sums, Want};
 use monolayer_parallel::Threads;
 
 use crate::arguments::{Batch, Root, Update, lanes};
-use crate::device::{Buffer, Device, Error, Grid, Kernel, Result, Stream};
+use crate::device::{Buffer, Device, Grid, Kernel, Stream};
+use crate::error::{Error, Result};
 use crate::tree::{Plan, Tree};
 use crate::{tiled, upload};
 
@@ -83,6 +84,12 @@ impl<T: Float> Card<T> {
         card.tree.reserve(&card.stream, shape, rows)?;
         upload::rows(device, &data.features, &card.x, stride, threads)?;
         Ok(card)
+    }
+
+    /// Changes the kernels. The data stays where it is.
+    pub fn set_plan(&mut self, device: &Device, plan: Plan) -> Result<()> {
+        self.tree = Tree::new(device, &self.shape, plan)?;
+        self.tree.reserve(&self.stream, self.shape, self.rows)
     }
 
     pub fn pass(&mut self, parameters: &[T], rows: Rows, want: Want, sums: &mut Sums<T>) -> Result<()> {

@@ -4,7 +4,8 @@ use monolayer_core::Float;
 use monolayer_core::order::{BLOCK, RUN, STRANDS};
 
 use crate::arguments::{Batch, Fused, Layout, MOST_THREADS, Reals, VECTOR, WARP, lanes};
-use crate::device::{Device, Grid, Kernel, Limits, Result, Stream};
+use crate::device::{Device, Grid, Kernel, Limits, Stream};
+use crate::error::Result;
 use crate::modules;
 
 /// With more outputs, the tiled products are faster.

@@ -13,6 +13,7 @@ mod card;
 #[cfg(test)]
 mod compile;
 mod device;
+mod error;
 mod fused;
 mod modules;
 #[cfg(test)]
@@ -26,7 +27,8 @@ use monolayer_core::{Backend, BackendError, Data, Float, Kernels, Rows, Step, Su
 use monolayer_parallel::{Parallel, Threads, row_nanoseconds};
 
 use crate::card::Card;
-use crate::device::{Device, Error, Limits};
+use crate::device::{Device, Limits};
+use crate::error::Error;
 use crate::tree::Plan;
 
 /// The name of the GPU that would be used, or why there is none. The first call starts the driver.
@@ -51,22 +53,6 @@ pub fn pays<T: Float>(data: &Data<T>, passes: usize, threads: &Threads) -> bool 
     passes as f64 * (on_cpu - on_gpu) > START_SECONDS + upload
 }
 
-/// Whether a test that needs a GPU can run. If not, this says that it is skipped.
-///
-/// # Panics
-/// If there is no GPU and `MONOLAYER_REQUIRE_GPU` is set.
-#[doc(hidden)]
-pub fn can_test() -> bool {
-    use std::io::Write;
-
-    let Err(reason) = gpu() else { return true };
-    assert!(std::env::var_os("MONOLAYER_REQUIRE_GPU").is_none(), "a GPU is required, but {reason}");
-    let thread = std::thread::current();
-    // The test harness would hide what `eprintln!` writes.
-    let _ = writeln!(std::io::stderr(), "SKIPPED on cuda: {}: {reason}", thread.name().unwrap_or("a test"));
-    false
-}
-
 /// The back end that keeps the data on a GPU.
 pub struct Cuda<'a, T> {
     card: Card<T>,
@@ -76,18 +62,17 @@ pub struct Cuda<'a, T> {
 impl<'a, T: Float> Cuda<'a, T> {
     /// Uploads `data` and checks the GPU against `kernels`, which also compute any Gram matrix.
     pub fn new(kernels: &Kernels, data: Data<'a, T>, threads: Threads) -> Result<Self, BackendError> {
-        let device = Device::get()?;
-        let open = |limits: Limits| -> Result<Option<Self>, BackendError> {
-            let card = Card::new(device, &data, Plan::choose::<T>(&card::shape(&data)?, limits), &threads)?;
-            let mut backend = Self { card, cpu: Parallel::new(kernels, data.clone(), threads.clone()) };
-            Ok(backend.agrees_with_cpu()?.then_some(backend))
-        };
-        let mut opened = open(device.limits)?;
+        let (device, shape) = (Device::get()?, card::shape(&data)?);
+        let card = Card::new(device, &data, Plan::choose::<T>(&shape, device.limits), &threads)?;
+        let mut backend = Self { card, cpu: Parallel::new(kernels, data, threads) };
+        let mut agrees = backend.agrees_with_cpu()?;
         // NVIDIA promises no order for the tensor cores, but plain multiply-adds have one.
-        if opened.is_none() && device.limits.ordered_tensor_cores {
-            opened = open(Limits { ordered_tensor_cores: false, ..device.limits })?;
+        if !agrees && backend.card.tree.uses_tensor_cores() {
+            let limits = Limits { ordered_tensor_cores: false, ..device.limits };
+            backend.card.set_plan(device, Plan::choose::<T>(&shape, limits))?;
+            agrees = backend.agrees_with_cpu()?;
         }
-        Ok(opened.ok_or_else(|| Error::Differs(device.name.clone()))?)
+        if agrees { Ok(backend) } else { Err(Error::Differs(device.name.clone()).into()) }
     }
 
     /// Compares the last few blocks, so the check covers the very kernels that this data will use.

@@ -4,9 +4,11 @@ use monolayer_core::Float;
 use monolayer_core::order::{BLOCK, STRANDS};
 
 use crate::arguments::{
-    Batch, Between, DEPTH, Layout, MOST_GROUPED, PADDING, Product, Reals, STAGES, TILE, VECTOR, WARP, lanes,
+    Batch, Between, DEPTH, Layout, MOST_GROUPED, PADDING, PLAIN_THREADS, Product, Reals, STAGES,
+    TENSOR_THREADS, TILE, VECTOR, WARP, lanes,
 };
-use crate::device::{Buffer, Device, Grid, Kernel, Limits, Result, Stream};
+use crate::device::{Buffer, Device, Grid, Kernel, Limits, Stream};
+use crate::error::Result;
 use crate::modules;
 
 /// Threads in a thread block that turns scores into residuals.
@@ -34,6 +36,11 @@ impl Plan {
         let panel = modules::sizes(&family::<T>(tensor_cores)).min_by_key(cost).expect("there are sizes");
         Self { tensor_cores, panel }
     }
+
+    /// The size of thread block that the products are written for. No other gives the right sums.
+    fn threads(self) -> usize {
+        if self.tensor_cores { TENSOR_THREADS } else { PLAIN_THREADS }
+    }
 }
 
 pub fn family<T: Float>(tensor_cores: bool) -> String {
@@ -54,7 +61,7 @@ pub struct Pass<T> {
     replace_scores: Kernel,
     sum_rows: Kernel,
     gradient: Kernel,
-    panel: usize,
+    pub plan: Plan,
     /// The outputs, made up to whole panels.
     columns: usize,
     /// The features, in tiles.
@@ -84,7 +91,7 @@ impl<T: Float> Pass<T> {
             replace_scores: between("replace_scores")?,
             sum_rows: between("sum_rows")?,
             gradient: device.kernel(&products, "gradient")?,
-            panel: plan.panel,
+            plan,
             columns: (batch.outputs as usize).next_multiple_of(plan.panel),
             tiles: (batch.width as usize).div_ceil(TILE),
             multiprocessors: device.limits.multiprocessors,
@@ -110,7 +117,7 @@ impl<T: Float> Pass<T> {
 
     /// How many of `blocks` blocks one thread block adds up, and how many nodes its stack takes.
     pub fn grouping(&self, blocks: usize) -> (usize, usize) {
-        let thread_blocks = blocks * self.tiles * (self.columns / self.panel);
+        let thread_blocks = blocks * self.tiles * (self.columns / self.plan.panel);
         let height =
             (thread_blocks / (BLOCKS_FOR_BALANCE * self.multiprocessors)).clamp(1, MOST_GROUPED).ilog2();
         (1 << height, height.max(1) as usize)
@@ -150,7 +157,7 @@ impl<T: Float> Pass<T> {
                 Between { out: x, ..job },
             )?;
         }
-        let panels = (self.columns / self.panel) as u32;
+        let panels = (self.columns / self.plan.panel) as u32;
         let product = Product { x, stride: batch.stride, panels, ..Product::default() };
 
         self.score(stream, job, product)?;
@@ -205,7 +212,7 @@ impl<T: Float> Pass<T> {
 
     fn multiply(&self, stream: &Stream, kernel: &Kernel, job: Product) -> Result<()> {
         let blocks = job.terms.div_ceil(job.group_terms) as usize * job.tiles as usize * job.panels as usize;
-        let shared = STAGES * DEPTH * (TILE + self.panel + 2 * PADDING) * size_of::<T>();
-        stream.launch(kernel, Grid { blocks, threads: kernel.most_threads, shared }, job)
+        let shared = STAGES * DEPTH * (TILE + self.plan.panel + 2 * PADDING) * size_of::<T>();
+        stream.launch(kernel, Grid { blocks, threads: self.plan.threads(), shared }, job)
     }
 }

@@ -4,7 +4,8 @@ use monolayer_core::Float;
 use monolayer_core::order::BLOCK;
 
 use crate::arguments::{Batch, FAN_IN, Fold, Layout};
-use crate::device::{Buffer, Device, Error, Grid, Kernel, Limits, Result, Stream};
+use crate::device::{Buffer, Device, Grid, Kernel, Limits, Stream};
+use crate::error::{Error, Result};
 use crate::{fused, tiled};
 
 /// The most bytes that one launch works in. More would save few launches.
@@ -47,6 +48,10 @@ pub struct Tree<T> {
 impl<T: Float> Tree<T> {
     pub fn is_tiled(&self) -> bool {
         matches!(self.pass, Pass::Tiled(_))
+    }
+
+    pub fn uses_tensor_cores(&self) -> bool {
+        matches!(&self.pass, Pass::Tiled(pass) if pass.plan.tensor_cores)
     }
 
     pub fn new(device: &Device, batch: &Batch, plan: Plan) -> Result<Self> {

@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use monolayer_core::{Features, Float};
 use monolayer_parallel::Threads;
 
-use crate::device::{Buffer, Device, Result};
+use crate::device::{Buffer, Device};
+use crate::error::Result;
 
 /// Bytes that a thread stages at a time.
 const PIECE: usize = 2 << 20;
@@ -29,16 +30,15 @@ pub fn rows<T: Float>(
     let count = pieces.len().div_ceil(PIECES_FOR_A_THREAD).min(threads.count()).min(MOST_THREADS);
     let streams = (0..count).map(|_| device.stream()).collect::<Result<Vec<_>>>()?;
     let failure = OnceLock::new();
-    device.with_pinned(count * piece_rows * stride, |pinned: &mut [T]| {
-        let mut workers: Vec<_> = streams.iter().zip(pinned.chunks_mut(piece_rows * stride)).collect();
-        threads.deal(&mut workers, pieces.enumerate(), |(stream, room), (index, piece)| {
-            let room = &mut room[..piece.len() / width * stride];
-            stage(piece, features, room, stride);
-            if let Err(error) = stream.write(x, index * piece_rows * stride, room) {
-                failure.get_or_init(|| error);
-            }
-        });
-    })?;
+    let mut pinned = device.pinned_zeros::<T>(count * piece_rows * stride)?;
+    let mut workers: Vec<_> = streams.iter().zip(pinned.values().chunks_mut(piece_rows * stride)).collect();
+    threads.deal(&mut workers, pieces.enumerate(), |(stream, room), (index, piece)| {
+        let room = &mut room[..piece.len() / width * stride];
+        stage(piece, features, room, stride);
+        if let Err(error) = stream.write(x, index * piece_rows * stride, room) {
+            failure.get_or_init(|| error);
+        }
+    });
     failure.into_inner().map_or(Ok(()), Err)
 }
 

@@ -1,13 +1,15 @@
-//! Compiles the kernels with NVRTC, which needs no GPU. `.ci/kernels` runs this.
+//! Compiles the kernels: to PTX with NVRTC for `.ci/kernels`, and with g++ for `.ci/imitation`.
 
 mod trace;
 
 use std::path::Path;
+use std::process::Command;
 use std::{env, fs};
 
 use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 use monolayer_core::Loss;
 use monolayer_core::order::{BLOCK, RUN, STRANDS};
+use monolayer_parallel::Threads;
 
 use crate::arguments;
 use crate::modules::MODULES;
@@ -38,7 +40,8 @@ fn prelude(float: &str, size: &str) -> String {
     )
 }
 
-fn compile(module: &str, folder: &Path) -> String {
+/// A module's whole source, and the oldest architecture that can run it.
+fn source(module: &str) -> (String, &'static str) {
     let parts: Vec<_> = module.split('-').collect();
     let (arch, files): (_, &[_]) = match parts[0] {
         "nodes" => ("compute_80", &["nodes.cu"]),
@@ -49,9 +52,14 @@ fn compile(module: &str, folder: &Path) -> String {
         other => panic!("no source for {other}"),
     };
     let mut source = prelude(parts[1], parts.get(2).unwrap_or(&"0"));
-    for file in ["device.cuh"].iter().chain(files) {
+    for file in ["instructions.cuh", "device.cuh"].iter().chain(files) {
         source += &format!("#include \"{file}\"\n");
     }
+    (source, arch)
+}
+
+fn compile(module: &str, folder: &Path) -> String {
+    let (source, arch) = source(module);
     // Division and subnormal numbers follow IEEE 754 by default. Contraction must be turned off.
     let options = CompileOptions {
         arch: Some(arch),
@@ -76,6 +84,38 @@ fn committed_ptx_is_what_the_source_compiles_to() {
             assert!(ptx == committed, "{module}.ptx is stale; run `.ci/kernels --write`");
         }
     }
+}
+
+#[test]
+#[ignore = "needs g++; run .ci/imitation"]
+fn source_compiles_for_the_imitation() {
+    let out = env::var("MONOLAYER_IMITATION_FOLDER").expect("a folder for the libraries");
+    let threads = Threads::new(None);
+    threads.deal(&mut vec![(); threads.count()], MODULES.iter(), |(), (module, ptx)| {
+        let (mut source, _) = source(module);
+        source += "thread_local Vector (*dynamic_shared)[];\n";
+        for kernel in ptx.lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.strip_suffix('('))
+        {
+            source += &format!("EXPORT({kernel})\n");
+        }
+        let [path, library] = ["cpp", "so"].map(|extension| format!("{out}/{module}.{extension}"));
+        fs::write(&path, source).unwrap();
+        let status = Command::new("g++")
+            .current_dir(env!("CARGO_MANIFEST_DIR"))
+            .args([
+                "@imitation/flags",
+                "-include",
+                "builtins.h",
+                "-Iimitation",
+                "-Ikernels",
+                &path,
+                "-o",
+                &library,
+            ])
+            .args(["-L", &out, "-lcuda"])
+            .status();
+        assert!(status.unwrap().success(), "{module} does not compile");
+    });
 }
 
 /// Each of these would round differently from the CPU, or leave the order to chance.

@@ -1,48 +1,14 @@
 //! Every way of cutting up the work, against the CPU. The shared suite covers the ways that are chosen.
 
-use std::num::NonZero;
-
 use monolayer_core::order::BLOCK;
-use monolayer_core::{Backend, Data, Features, Float, Level, Loss, Rows, Step, Sums, Want};
+use monolayer_core::{Backend, Data, Float, Level, Rows, Step, Sums, Want};
 use monolayer_parallel::{Parallel, Threads};
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
 
+use super::{assert_same, data, noise};
 use crate::card::{Card, shape};
-use crate::device::{Buffer, Device, Limits};
+use crate::device::{Buffer, Device};
 use crate::tree::Plan;
-use crate::{can_test, fused, modules, pays, tiled};
-
-fn noise<T: Float>(count: usize, seed: u64, size: f64) -> Vec<T> {
-    let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
-    (0..count).map(|_| T::narrow(generator.random_range(-size..size))).collect()
-}
-
-/// Odd cases have shifts and row weights, and every third has a target for each output.
-fn data<T: Float>(values: &[T], width: usize, outputs: usize, case: usize) -> Data<'_, T> {
-    let rows = values.len() / width;
-    let loss = Loss::ALL[case / 2 % if outputs == 1 { 3 } else { 4 }];
-    let classes = outputs > 1 && (loss == Loss::Softmax || !case.is_multiple_of(3));
-    let target_width = if classes { 1 } else { outputs };
-    let target = |u: f64| T::narrow(if classes { (u.abs() * outputs as f64).floor() } else { u.abs() });
-    let odd = case % 2 == 1;
-    Data {
-        features: Features { values, width, shift: odd.then(|| noise(width, 1, 1.0).into()) },
-        loss,
-        outputs,
-        targets: noise(rows * target_width, 2, 1.0).into_iter().map(target).collect(),
-        target_width,
-        weights: odd.then(|| noise(rows, 3, 2.0).into_iter().map(|w: f64| T::narrow(w.max(0.0))).collect()),
-    }
-}
-
-#[track_caller]
-fn assert_same<T: Float>(ours: &[T], theirs: &[T], case: &str) {
-    assert_eq!(ours.len(), theirs.len());
-    for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
-        assert!(ours.widen() == theirs.widen(), "{case}: value {index} is {ours:e}, not {theirs:e}");
-    }
-}
+use crate::{fused, modules, tiled};
 
 /// Compares passes and steps, first in one launch and then in several chunks.
 fn compare<T: Float>(data: &Data<T>, plan: Plan) {
@@ -98,11 +64,10 @@ fn fused_plans<T: Float>() {
 }
 
 #[test]
+#[ignore = "needs a GPU, or .ci/imitation"]
 fn every_cut_of_the_fused_kernel_gives_the_cpus_bits() {
-    if can_test() {
-        fused_plans::<f32>();
-        fused_plans::<f64>();
-    }
+    fused_plans::<f32>();
+    fused_plans::<f64>();
 }
 
 fn tiled_plans<T: Float>(tensor_cores: bool) {
@@ -117,13 +82,12 @@ fn tiled_plans<T: Float>(tensor_cores: bool) {
 }
 
 #[test]
+#[ignore = "needs a GPU, or .ci/imitation"]
 fn every_panel_of_the_products_gives_the_cpus_bits() {
-    if can_test() {
-        tiled_plans::<f32>(false);
-        tiled_plans::<f64>(false);
-        if Device::get().unwrap().limits.ordered_tensor_cores {
-            tiled_plans::<f64>(true);
-        }
+    tiled_plans::<f32>(false);
+    tiled_plans::<f64>(false);
+    if Device::get().unwrap().limits.ordered_tensor_cores {
+        tiled_plans::<f64>(true);
     }
 }
 
@@ -134,54 +98,29 @@ fn chosen_plan<T: Float>(rows: usize, width: usize, outputs: usize, case: usize)
 }
 
 #[test]
+#[ignore = "needs a GPU, or .ci/imitation"]
 fn rows_and_scores_too_long_for_shared_memory_give_the_cpus_bits() {
-    if can_test() {
-        for (rows, width, outputs, case) in [(40, 9001, 1, 3), (40, 9001, 2, 6), (9, 3, 4500, 7)] {
-            chosen_plan::<f32>(rows, width, outputs, case);
-            chosen_plan::<f64>(rows, width, outputs, case);
-        }
+    for (rows, width, outputs, case) in [(40, 9001, 1, 3), (40, 9001, 2, 6), (9, 3, 4500, 7)] {
+        chosen_plan::<f32>(rows, width, outputs, case);
+        chosen_plan::<f64>(rows, width, outputs, case);
     }
 }
 
 /// Enough blocks for several levels of folding, and for products to add up groups of each size.
 #[test]
+#[ignore = "needs a GPU, or .ci/imitation"]
 fn tall_trees_give_the_cpus_bits() {
-    if can_test() {
-        let blocks = Device::get().unwrap().limits.multiprocessors * tiled::BLOCKS_FOR_BALANCE;
-        chosen_plan::<f32>(blocks * BLOCK + 1, 5, 1, 3);
-        chosen_plan::<f32>((8 * blocks + 6) * BLOCK + 1, 2, 30, 6);
-        chosen_plan::<f64>((2 * blocks + 2) * BLOCK + 1, 2, 30, 7);
-    }
+    let blocks = Device::get().unwrap().limits.multiprocessors * tiled::BLOCKS_FOR_BALANCE;
+    chosen_plan::<f32>(blocks * BLOCK + 1, 5, 1, 3);
+    chosen_plan::<f32>((8 * blocks + 6) * BLOCK + 1, 2, 30, 6);
+    chosen_plan::<f64>((2 * blocks + 2) * BLOCK + 1, 2, 30, 7);
 }
 
 #[test]
+#[ignore = "needs a GPU, or .ci/imitation"]
 fn too_much_data_is_an_error_that_leaves_the_gpu_usable() {
-    if can_test() {
-        let stream = Device::get().unwrap().stream().unwrap();
-        let message = stream.reserve(&mut Buffer::<f32>::default(), 1 << 40).unwrap_err().to_string();
-        assert!(message.starts_with("the data is too large for the GPU: it needs 4194304 MiB"), "{message}");
-        chosen_plan::<f32>(10, 3, 1, 0);
-    }
-}
-
-#[test]
-fn only_large_jobs_repay_the_gpu() {
-    let (values, threads) = (vec![0.0_f32; 100_000 * 768], Threads::new(NonZero::new(2)));
-    let large = data(&values, 768, 100, 6);
-    assert!(pays(&large, 15, &threads));
-    assert!(!pays(&large, 1, &threads));
-    assert!(!pays(&large, 15, &Threads::new(NonZero::new(128))));
-    assert!(!pays(&data(&values[..150 * 4], 4, 3, 6), 1_000_000, &threads));
-}
-
-#[test]
-fn plans_fit_a_small_gpu() {
-    let limits = Limits { multiprocessors: 20, shared: 99 << 10, ordered_tensor_cores: false };
-    let plan = |width, outputs| {
-        let values = noise::<f64>(width, 0, 1.0);
-        Plan::choose::<f64>(&shape(&data(&values, width, outputs, 0)).unwrap(), limits)
-    };
-    assert!(matches!(plan(64, 3), Plan::Fused(_)));
-    assert!(matches!(plan(2000, 10), Plan::Tiled(tiled::Plan { tensor_cores: false, panel: 16 })));
-    assert!(matches!(plan(64, 1000), Plan::Tiled(tiled::Plan { tensor_cores: false, panel: 64 })));
+    let stream = Device::get().unwrap().stream().unwrap();
+    let message = stream.reserve(&mut Buffer::<f32>::default(), 1 << 40).unwrap_err().to_string();
+    assert!(message.starts_with("the data is too large for the GPU: it needs 4194304 MiB"), "{message}");
+    chosen_plan::<f32>(10, 3, 1, 0);
 }
