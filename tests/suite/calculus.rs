@@ -33,7 +33,8 @@ fn the_gram_matrix_is_the_logistic_hessian() {
         centre: vec![0.0; 3],
         scale: vec![1.0; 3],
         at: Some(pass.parameters.clone()),
-        every: 1,
+        block_stride: 1,
+        in_f64: false,
     };
     let triangle = reference().open(pass.data()).unwrap().1.gram(&request, pass.rows()).unwrap();
     // The bias is the Gram matrix's first line and the last parameter.
@@ -46,7 +47,7 @@ fn the_gram_matrix_is_the_logistic_hessian() {
         });
         for column in 0..=line {
             let expected = (above[parameter(column)] - below[parameter(column)]) / 2e-5;
-            assert_near(triangle[gram::line_start(line) + column], expected, 1e-6);
+            assert_near(triangle[gram::row_start(line) + column], expected, 1e-6);
         }
     }
 }

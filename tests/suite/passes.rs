@@ -45,8 +45,10 @@ fn gram_and_steps<T: Float>(pass: &Pass<T>, engine: &Engine) -> Vec<f64> {
     let Case { rows, features, seed, .. } = pass.case;
     let (_, mut backend) = engine.open(pass.data()).unwrap();
     let scale: Vec<T> = (0..features).map(|column| T::narrow(1.0 / (1 + column % 7) as f64)).collect();
-    let (centre, at) = (pass.values[..features].to_vec(), Some(pass.parameters.clone()));
-    let request = gram::Request { centre, scale: scale.clone(), at, every: 1 + seed as usize % 2 };
+    let widened = |values: &[T]| values.iter().map(|value| value.widen()).collect::<Vec<_>>();
+    let (centre, at) = (widened(&pass.values[..features]), Some(widened(&pass.parameters)));
+    let (block_stride, in_f64) = (1 + seed as usize % 2, seed % 3 == 0);
+    let request = gram::Request { centre, scale: widened(&scale), at, block_stride, in_f64 };
     let mut found = backend.gram(&request, pass.rows()).unwrap();
     let [rate, keep, threshold] = [0.01, 0.999, 1e-4 * (seed % 2) as f64].map(T::narrow);
     let step = Step { rate, scale, keep, threshold, bias: true };
@@ -54,7 +56,7 @@ fn gram_and_steps<T: Float>(pass: &Pass<T>, engine: &Engine) -> Vec<f64> {
         let order: Vec<u32> = (0..rows.min(8 * batch_size)).map(|index| (index * 7 % rows) as u32).collect();
         let mut parameters = pass.parameters.clone();
         backend.descend(&mut parameters, &order, batch_size, &step).unwrap();
-        found.extend(parameters);
+        found.extend(widened(&parameters));
     }
     found.iter().map(|value| value.widen() + 0.0).collect()
 }

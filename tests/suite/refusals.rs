@@ -24,7 +24,7 @@ fn bad_settings() {
         (Settings { batch_size: Some(0), ..descent(1) }, "batch size must be at least 1"),
         (descent(0), "epochs must be at least 1"),
         (Settings { threads: Some(1 << 20), ..default() }, "threads must be at most"),
-        (Settings { cross_validation: folds(1), ..default() }, "cv must be at least 2"),
+        (Settings { cross_validation: folds(1), ..default() }, "cross validation must be at least 2"),
         (
             Settings { cross_validation: folds(51), ..default() },
             "class 0 has 50 row(s), fewer than the 51 folds",

@@ -31,7 +31,7 @@ impl<T: Float> Kernel<T> for Example {
         let (count, width, outputs) = (rows.count(), data.features.width, data.outputs);
         let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * width);
         let mut residuals = vec![T::ZERO; count * outputs];
-        self.predict(&data.features, Loss::Linear, parameters, rows, scratch, &mut residuals);
+        self.predict(&data.features, Loss::IDENTITY_LINK, parameters, rows, scratch, &mut residuals);
         sums.loss = data.residuals(rows, &mut residuals, bias_sums);
         if want == Want::Loss {
             return;

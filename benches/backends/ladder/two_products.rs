@@ -17,7 +17,7 @@ pub fn rung<'p>(pass: &'p Pass<f32>, kernels: &Kernels) -> impl FnMut(&mut Sums<
         for (block, scores) in scores.chunks_mut(BLOCK * outputs).enumerate() {
             kernel.predict(
                 &data.features,
-                Loss::Linear,
+                Loss::IDENTITY_LINK,
                 &pass.parameters,
                 rows.block(block),
                 &mut scratch,

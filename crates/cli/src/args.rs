@@ -22,11 +22,14 @@ pub struct WrongCall(pub String);
 /// Calls a setting that the library refused by the name of its option.
 pub fn as_option(error: monolayer::Error) -> anyhow::Error {
     match error {
-        monolayer::Error::Setting { name: "learning rate", problem } => {
+        monolayer::Error::Setting { name: monolayer::Setting::LearningRate, problem } => {
             WrongCall(format!("--lr {problem}")).into()
         }
+        monolayer::Error::Setting { name: monolayer::Setting::CrossValidation, problem } => {
+            WrongCall(format!("--cv {problem}")).into()
+        }
         monolayer::Error::Setting { name, problem } => {
-            WrongCall(format!("--{} {problem}", name.replace(' ', "-"))).into()
+            WrongCall(format!("--{} {problem}", name.to_string().replace(' ', "-"))).into()
         }
         other => other.into(),
     }

@@ -201,7 +201,7 @@ impl Job {
         });
         let mut fit = fit.map_err(|error| explain(error, self.encoding.as_ref(), &self.targets))?;
         if let Some(encoding) = &self.encoding {
-            fit.model.features = encoding.feature_names();
+            fit.model.features = encoding.feature_names().into();
             fit.model.encoding = Some(serde_json::to_value(encoding)?);
         }
         Ok((fit, seconds))

@@ -1,51 +1,11 @@
 //! What a solver sees: something that holds the data and answers with raw sums.
 
-use serde::{Deserialize, Serialize};
-
-use crate::tree::Partial;
-use crate::{Data, Float, Rows, Step, gram, vectorized};
+use crate::{Data, Float, Rows, Step, Sums, Want, gram, vectorized};
 
 /// A back end cannot run here, or its device failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BackendError(pub String);
-
-/// Which sums a caller will read. The other one is left unspecified.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Want {
-    /// The loss alone.
-    Loss,
-    /// The gradient alone.
-    Gradient,
-    /// Both.
-    Both,
-}
-
-/// Loss and gradient, summed over rows with their weights. No mean is taken and no penalty added.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Sums<T> {
-    /// The sum of the losses.
-    pub loss: f64,
-    /// Its gradient, laid out like the parameters.
-    pub gradient: Vec<T>,
-}
-
-impl<T: Float> Sums<T> {
-    /// Turns −0 into +0, the one thing in which kernels may differ.
-    pub fn finish(&mut self) {
-        self.loss += 0.0;
-        self.gradient.iter_mut().for_each(|sum| *sum += T::ZERO);
-    }
-}
-
-impl<T: Float> Partial for Sums<T> {
-    fn merge(&mut self, right: &Self) {
-        self.loss += right.loss;
-        vectorized!(for (sum, &right) in self.gradient.iter_mut().zip(&right.gradient) {
-            *sum += right;
-        });
-    }
-}
 
 /// A way to make passes over one [`Data`]. Every request covers at least one row.
 pub trait Backend<T: Float> {
@@ -62,7 +22,19 @@ pub trait Backend<T: Float> {
     ) -> Result<(), BackendError>;
 
     /// The lower triangle of a Gram matrix, laid out as [`gram::compute`] says.
-    fn gram(&mut self, request: &gram::Request<T>, rows: Rows) -> Result<Vec<T>, BackendError>;
+    fn gram(&mut self, request: &gram::Request, rows: Rows) -> Result<Vec<f64>, BackendError>;
+
+    /// The gradient of a mini-batch: the first `count` rows of `order`. The rest are the coming batches.
+    #[inline]
+    fn batch(
+        &mut self,
+        parameters: &[T],
+        order: &[u32],
+        count: usize,
+        sums: &mut Sums<T>,
+    ) -> Result<(), BackendError> {
+        self.pass(parameters, Rows::Picked(&order[..count]), Want::Gradient, sums)
+    }
 
     /// Takes one step for each `batch_size` rows of `order`.
     fn descend(
@@ -83,9 +55,10 @@ pub fn descend_by_passes<T: Float>(
     step: &Step<T>,
 ) -> Result<(), BackendError> {
     let mut sums = Sums::default();
-    for batch in order.chunks(batch_size) {
-        backend.pass(parameters, Rows::Picked(batch), Want::Gradient, &mut sums)?;
-        vectorized!(step.apply(parameters, &sums.gradient, batch.len()));
+    for first in (0..order.len()).step_by(batch_size) {
+        let count = batch_size.min(order.len() - first);
+        backend.batch(parameters, &order[first..], count, &mut sums)?;
+        vectorized!(step.apply(parameters, &sums.gradient, count));
     }
     Ok(())
 }

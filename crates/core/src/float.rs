@@ -1,35 +1,8 @@
-//! The two float types, and the few operations that losses may use on them.
-
-use std::ops::{Add, Div, Mul, Neg, Sub};
-use std::sync::Arc;
+//! The two float types.
 
 use fearless_simd::SimdFloatElement;
 
-use crate::math::{self, Constants};
-use crate::order::BLOCK;
-use crate::{Kernel, Kernels};
-
-/// One float, or a vector of them. Every operation is exactly specified by IEEE 754, so code
-/// written over this trait gives the same bits in each lane at any width.
-pub trait Lanes:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
-{
-    /// The constants of `exp` and `log` for the type of a lane.
-    const MATH: Constants;
-
-    /// `value`, rounded to the lane type, in every lane. `self` only proves the CPU's features.
-    fn constant(self, value: f64) -> Self;
-    /// `self * factor + term`, rounded once.
-    fn fma(self, factor: Self, term: Self) -> Self;
-    /// `if self < other { then } else { otherwise }`.
-    fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self;
-    /// `if self == other { then } else { otherwise }`.
-    fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self;
-    /// The bits moved left by the width of the mantissa.
-    fn low_bits_to_exponent(self) -> Self;
-    /// The bits moved right by the width of the mantissa, or-ed with those of `base`.
-    fn exponent_to_low_bits(self, base: Self) -> Self;
-}
+use crate::math::{self, Constants, Lanes};
 
 /// `f32` or `f64`.
 pub trait Float: SimdFloatElement + Lanes + Send + Sync + 'static {
@@ -40,7 +13,7 @@ pub trait Float: SimdFloatElement + Lanes + Send + Sync + 'static {
     /// One.
     const ONE: Self;
     /// A one for each row of a block.
-    const ONES: &[Self; BLOCK];
+    const ONES: &[Self];
     /// The distance from 1 to the next float.
     const EPSILON: f64;
 
@@ -50,8 +23,11 @@ pub trait Float: SimdFloatElement + Lanes + Send + Sync + 'static {
     fn widen(self) -> f64;
     /// Whether no value is infinite or NaN.
     fn all_finite(values: &[Self]) -> bool;
-    /// The kernel for this type.
-    fn kernel(kernels: &Kernels) -> &Arc<dyn Kernel<Self>>;
+
+    /// The nearest value to each.
+    fn narrow_all(values: &[f64]) -> Vec<Self> {
+        values.iter().map(|&value| Self::narrow(value)).collect()
+    }
 }
 
 macro_rules! implement {
@@ -89,7 +65,7 @@ macro_rules! implement {
             const NAME: &'static str = stringify!($float);
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
-            const ONES: &[Self; BLOCK] = &[1.0; BLOCK];
+            const ONES: &[Self] = &[1.0; 256];
             const EPSILON: f64 = $float::EPSILON as f64;
 
             #[inline(always)]
@@ -104,9 +80,6 @@ macro_rules! implement {
             fn all_finite(values: &[Self]) -> bool {
                 // Without an early exit, this is vectorised.
                 values.iter().fold(true, |all, value| all & value.is_finite())
-            }
-            fn kernel(kernels: &Kernels) -> &Arc<dyn Kernel<Self>> {
-                &kernels.$float
             }
         }
     };

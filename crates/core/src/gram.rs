@@ -1,141 +1,172 @@
-//! The Gram matrix `Σ c u uᵀ`, from which solvers learn the shape of the objective.
+//! Gram matrices `Σ u uᵀ`, from which solvers learn the curvature of the objective.
 //!
-//! `u` is a row, centred and scaled, after a leading 1 for the bias; `c` is the row's weight times
-//! the loss's curvature there. It is the gradient's product with `√c u` on both sides,
-//! so it has the gradient's order: a chain per block, then the tree.
+//! One is the gradient's product with `u` on both sides, so it has the gradient's order: a chain per
+//! block, then the tree. It is returned as a packed lower triangle, row after row.
 
 use std::ops::Range;
 
-use crate::hardware::{CACHE_LINE, odd_multiple, prefetch_all};
-use crate::order::BLOCK;
-use crate::tree::Schedule;
-use crate::{Data, Float, Kernel, Product, Rows, SLACK, Scratch, Strided, Sums, Tile, vectorized};
+use serde::{Deserialize, Serialize};
 
-/// Lines of the triangle that go through the tree together, which keeps partial sums in cache.
+use crate::data::{Data, Rows, SLACK, Tile};
+use crate::float::Float;
+use crate::hardware::{CACHE_LINE, odd_multiple, prefetch_all};
+use crate::kernel::{Kernel, Kernels, Product, Strided};
+use crate::order::BLOCK;
+use crate::scratch::Scratch;
+use crate::tree::{Schedule, Totals};
+use crate::vectorized;
+
+/// Rows of the triangle that go through the tree together, which keeps partial sums in cache.
 const PANEL: usize = 192;
-/// Lines in one product: the height of a register tile.
+/// Rows of the triangle in one product: the height of a register tile.
 const BAND: usize = 6;
 
-/// Which Gram matrix is wanted.
-#[derive(Clone, Debug)]
-pub struct Request<T> {
+/// The Gram matrix of `u = √c (1, (x − centre) × scale)`, where `c` is a row's weight times its curvature.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
     /// Subtracted from each stored feature, in place of the data's shift.
-    pub centre: Vec<T>,
+    pub centre: Vec<f64>,
     /// Then multiplied in, so that no product overflows or vanishes.
-    pub scale: Vec<T>,
+    pub scale: Vec<f64>,
     /// The parameters at which to take the curvature; 1 everywhere if absent.
-    pub at: Option<Vec<T>>,
+    pub at: Option<Vec<f64>>,
     /// Only blocks whose index is a multiple of this are summed.
-    pub every: usize,
+    pub block_stride: usize,
+    /// Whether the products are in `f64` even if the data is not.
+    pub in_f64: bool,
 }
 
-/// Where line `line` of a packed lower triangle starts.
-pub const fn line_start(line: usize) -> usize {
-    line * (line + 1) / 2
+/// Where a row of a packed lower triangle starts.
+pub const fn row_start(row: usize) -> usize {
+    row * (row + 1) / 2
 }
 
-/// The lower triangle, line after line, with `features + 1` lines.
+/// The triangle for `request`, with `features + 1` rows.
 pub fn compute<T: Float>(
-    kernel: &dyn Kernel<T>,
+    kernels: &Kernels,
     data: &Data<T>,
-    request: &Request<T>,
+    request: &Request,
     rows: Rows,
     schedule: &impl Schedule,
-) -> Vec<T> {
-    compute_in(kernel, kernel, data, request, rows, schedule)
+) -> Vec<f64> {
+    let sample = Sample { data, request, rows };
+    let curvatures = request.at.as_ref().map(|at| sample.curvatures(&*kernels.get(), at, schedule));
+    match request.in_f64 {
+        true => sample.triangle::<f64>(&*kernels.get(), curvatures.as_deref(), schedule),
+        false => sample.triangle::<T>(&*kernels.get(), curvatures.as_deref(), schedule),
+    }
 }
 
-/// [`compute`], with the products in a type `U` that may have more digits than the data.
-pub fn compute_in<T: Float, U: Float>(
-    kernel: &dyn Kernel<T>,
-    products: &dyn Kernel<U>,
-    data: &Data<T>,
-    request: &Request<U>,
-    rows: Rows,
-    schedule: &impl Schedule,
-) -> Vec<U> {
-    let size = data.features.width + 1;
-    let blocks = rows.blocks().div_ceil(request.every);
-    let sampled = |index| rows.block(index * request.every);
-    let curvatures: Option<Vec<T>> = request.at.as_ref().map(|parameters| {
-        let parameters: &Vec<T> = &parameters.iter().map(|value| T::narrow(value.widen())).collect();
+struct Sample<'a, T> {
+    data: &'a Data<'a, T>,
+    request: &'a Request,
+    rows: Rows<'a>,
+}
+
+impl<T: Float> Sample<'_, T> {
+    fn blocks(&self) -> usize {
+        self.rows.blocks().div_ceil(self.request.block_stride)
+    }
+
+    fn block(&self, index: usize) -> Rows<'_> {
+        self.rows.block(index * self.request.block_stride)
+    }
+
+    fn curvatures(&self, kernel: &dyn Kernel<T>, at: &[f64], schedule: &impl Schedule) -> Vec<T> {
+        let (Data { features, loss, outputs, .. }, at) = (self.data, T::narrow_all(at));
         schedule.fold(
-            blocks,
-            BLOCK * (parameters.len() / 32 + 4),
+            self.blocks(),
+            BLOCK * (at.len() / 32 + 4),
             |index, scratch, curvatures: &mut Vec<T>| {
-                let mut predictions = vec![T::ZERO; sampled(index).count() * data.outputs];
-                kernel.predict(
-                    &data.features,
-                    data.loss,
-                    parameters,
-                    sampled(index),
-                    scratch,
-                    &mut predictions,
-                );
+                let mut predictions = vec![T::ZERO; self.block(index).count() * outputs];
+                kernel.predict(features, *loss, &at, self.block(index), scratch, &mut predictions);
                 curvatures.clear();
-                curvatures.extend(predictions.chunks(data.outputs).map(|row| data.loss.curvature(row)));
+                curvatures.extend(predictions.chunks(*outputs).map(|row| loss.curvature(row)));
             },
         )
-    });
-    let mut triangle = Vec::with_capacity(line_start(size));
+    }
+
+    fn triangle<U: Float>(
+        &self,
+        kernel: &dyn Kernel<U>,
+        curvatures: Option<&[T]>,
+        schedule: &impl Schedule,
+    ) -> Vec<f64> {
+        let (centre, scale) = (U::narrow_all(&self.request.centre), U::narrow_all(&self.request.scale));
+        let Self { data, .. } = self;
+        triangle(kernel, centre.len() + 1, self.blocks(), schedule, |index, length, stride, packed| {
+            let (rows, centre, scale) = (self.block(index), &centre[..length - 1], &scale[..length - 1]);
+            vectorized!(for position in 0..rows.count() {
+                let row = rows.at(position);
+                if position + 2 < rows.count() {
+                    prefetch_all(&data.features.stored(rows.at(position + 2))[..centre.len()]);
+                }
+                let curvature = curvatures.map_or(T::ONE, |all| all[index * BLOCK + position]);
+                let root = U::narrow((data.weight(row) * curvature).widen().sqrt());
+                let packed = &mut packed[position * stride..][..length];
+                packed[0] = root;
+                for ((u, &x), (&centre, &scale)) in
+                    packed[1..].iter_mut().zip(data.features.stored(row)).zip(centre.iter().zip(scale))
+                {
+                    *u = (U::narrow(x.widen()) - centre) * scale * root;
+                }
+            });
+            rows.count()
+        })
+    }
+}
+
+/// The Gram matrix of vectors `u` with `size` entries, which come in `blocks` of up to [`BLOCK`].
+///
+/// `pack(block, length, stride, packed)` writes the first `length` entries of each of a block's
+/// vectors, `stride` apart, and returns how many vectors there are.
+pub fn triangle<U: Float>(
+    kernel: &dyn Kernel<U>,
+    size: usize,
+    blocks: usize,
+    schedule: &impl Schedule,
+    pack: impl Fn(usize, usize, usize, &mut [U]) -> usize + Sync,
+) -> Vec<f64> {
+    let mut triangle = Vec::with_capacity(row_start(size));
     for first in (0..size).step_by(PANEL) {
-        let lines = first..size.min(first + PANEL);
-        let nanoseconds = BLOCK * lines.end * (lines.len() + 16) / 48;
-        let mut panel: Sums<U> = schedule.fold(blocks, nanoseconds, |index, scratch, sums: &mut Sums<U>| {
-            let curvatures = curvatures.as_ref().map(|all| &all[index * BLOCK..]);
-            sums.gradient.resize(lines.len() * lines.end, U::ZERO);
-            let block = Block { data, request, rows: sampled(index), curvatures };
-            block.panel(products, lines.clone(), scratch, &mut sums.gradient);
-        });
-        panel.finish();
-        for (line, sums) in lines.clone().zip(panel.gradient.chunks(lines.end)) {
-            triangle.extend_from_slice(&sums[..=line]);
+        let panel = first..size.min(first + PANEL);
+        let stride = odd_multiple(panel.end, CACHE_LINE / size_of::<U>());
+        let nanoseconds = BLOCK * panel.end * (panel.len() + 16) / 48;
+        let leaf = |block, scratch: &mut Scratch<U>, Totals(sums): &mut Totals<U>| {
+            let [packed, band] = scratch.parts([BLOCK * stride + SLACK, BLOCK * BAND]);
+            let depth = pack(block, panel.end, stride, packed);
+            sums.resize(panel.len() * panel.end, U::ZERO);
+            let packed = Tile { values: packed, stride };
+            multiply(kernel, packed, panel.clone(), &mut band[..depth * BAND], sums);
+        };
+        let Totals(sums) = schedule.fold(blocks, nanoseconds, leaf);
+        for (row, sums) in panel.clone().zip(sums.chunks(panel.end)) {
+            // Adding 0 turns −0 into +0.
+            triangle.extend(sums[..=row].iter().map(|sum| sum.widen() + 0.0));
         }
     }
     triangle
 }
 
-struct Block<'a, T, U> {
-    data: &'a Data<'a, T>,
-    request: &'a Request<U>,
-    rows: Rows<'a>,
-    curvatures: Option<&'a [T]>,
-}
-
-impl<T: Float, U: Float> Block<'_, T, U> {
-    /// Writes the given lines, `lines.end` apart, each at least up to the diagonal.
-    fn panel(&self, kernel: &dyn Kernel<U>, lines: Range<usize>, scratch: &mut Scratch<U>, out: &mut [U]) {
-        let depth = self.rows.count();
-        let stride = odd_multiple(lines.end, CACHE_LINE / size_of::<U>());
-        let [packed, band] = scratch.parts([depth * stride + SLACK, depth * BAND]);
-        let (centre, scale) = (&self.request.centre[..lines.end - 1], &self.request.scale[..lines.end - 1]);
-        vectorized!(for position in 0..depth {
-            let row = self.rows.at(position);
-            if position + 2 < depth {
-                prefetch_all(&self.data.features.stored(self.rows.at(position + 2))[..centre.len()]);
-            }
-            let root =
-                (self.data.weight(row) * self.curvatures.map_or(T::ONE, |all| all[position])).widen().sqrt();
-            let (root, packed) = (U::narrow(root), &mut packed[position * stride..][..lines.end]);
-            packed[0] = root;
-            for ((u, &x), (&centre, &scale)) in
-                packed[1..].iter_mut().zip(self.data.features.stored(row)).zip(centre.iter().zip(scale))
-            {
-                *u = (U::narrow(x.widen()) - centre) * scale * root;
-            }
-        });
-        for first in (0..lines.len()).step_by(BAND) {
-            let rows = BAND.min(lines.len() - first);
-            // Side by side, the band stays in the first-level cache while the other columns stream past.
-            for (band, row) in
-                band.as_chunks_mut::<BAND>().0.iter_mut().zip(packed[lines.start + first..].chunks(stride))
-            {
-                band.copy_from_slice(&row[..BAND]);
-            }
-            let left = Strided { values: band, row_stride: 1, column_stride: BAND };
-            let columns = lines.start + first + rows;
-            let product = Product { left, right: Tile { values: packed, stride }, rows, columns, depth };
-            kernel.product(product, &mut out[first * lines.end..], lines.end);
+/// Writes a block's share of some rows of the triangle, `panel.end` apart, each at least up to the diagonal.
+fn multiply<U: Float>(
+    kernel: &dyn Kernel<U>,
+    packed: Tile<U>,
+    panel: Range<usize>,
+    band: &mut [U],
+    out: &mut [U],
+) {
+    let depth = band.len() / BAND;
+    for first in panel.clone().step_by(BAND) {
+        let rows = BAND.min(panel.end - first);
+        // Side by side, the band stays in the first-level cache while the other columns stream past.
+        for (band, u) in
+            band.as_chunks_mut::<BAND>().0.iter_mut().zip(packed.values[first..].chunks(packed.stride))
+        {
+            band.copy_from_slice(&u[..BAND]);
         }
+        let left = Strided { values: band, row_stride: 1, column_stride: BAND };
+        let product = Product { left, right: packed, rows, columns: first + rows, depth };
+        kernel.product(product, &mut out[(first - panel.start) * panel.end..], panel.end);
     }
 }

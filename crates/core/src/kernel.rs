@@ -1,5 +1,6 @@
 //! What a CPU back end has to write: the work on one block, on one thread.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ pub trait Kernel<T: Float>: Send + Sync {
         sums: &mut Sums<T>,
     );
 
-    /// Overwrites `out` with a row of predictions per row. Those of [`Loss::Linear`] are the scores.
+    /// Overwrites `out` with a row of predictions per row. Those of [`Loss::IDENTITY_LINK`] are the scores.
     /// Says whether every score was finite, as none is for a row that is not.
     fn predict(
         &self,
@@ -45,7 +46,7 @@ pub trait Kernel<T: Float>: Send + Sync {
         out: &mut [&mut [T]],
     ) {
         let mut scores = vec![T::ZERO; rows.count() * data.outputs];
-        self.predict(&data.features, Loss::Linear, parameters, rows, scratch, &mut scores);
+        self.predict(&data.features, Loss::IDENTITY_LINK, parameters, rows, scratch, &mut scores);
         data.row_losses(rows, &mut scores, out[data.outputs]);
         for (position, residuals) in scores.chunks(data.outputs).enumerate() {
             out.iter_mut().zip(residuals).for_each(|(line, &residual)| line[position] = residual);
@@ -95,7 +96,7 @@ pub trait Kernel<T: Float>: Send + Sync {
             }
             let x = data.features.row(row as usize, &mut shifted);
             let alone = Features { values: x, width: x.len(), shift: None };
-            self.predict(&alone, Loss::Linear, parameters, Rows::Span(0, 1), &mut scratch, &mut z);
+            self.predict(&alone, Loss::IDENTITY_LINK, parameters, Rows::Span(0, 1), &mut scratch, &mut z);
             data.loss.residuals(&mut z[..], data.target(row as usize), data.weight(row as usize));
             step.apply_row(parameters, x, &z);
         });
@@ -131,8 +132,8 @@ pub struct Product<'a, T> {
 /// A kernel in both float types. Made in the kernel's own crate, it is compiled once, there.
 #[derive(Clone)]
 pub struct Kernels {
-    pub(crate) f32: Arc<dyn Kernel<f32>>,
-    pub(crate) f64: Arc<dyn Kernel<f64>>,
+    f32: Arc<dyn Kernel<f32>>,
+    f64: Arc<dyn Kernel<f64>>,
 }
 
 impl Kernels {
@@ -144,6 +145,7 @@ impl Kernels {
 
     /// The kernel for one type.
     pub fn get<T: Float>(&self) -> Arc<dyn Kernel<T>> {
-        T::kernel(self).clone()
+        let both: [&dyn Any; 2] = [&self.f32, &self.f64];
+        both.into_iter().find_map(<dyn Any>::downcast_ref).cloned().expect("a float is f32 or f64")
     }
 }

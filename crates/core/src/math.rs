@@ -1,8 +1,30 @@
-//! `exp` and `log`, within 2 ulp and with the same bits on every machine, which the platform's are not.
+//! The operations that a loss may use, and `exp` and `log` built on them: within 2 ulp, and with the
+//! same bits on every machine, which the platform's are not.
 
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use crate::Lanes;
+/// One float, or a vector of them. Every operation is exactly specified by IEEE 754, so code
+/// written over this trait gives the same bits in each lane at any width.
+pub trait Lanes:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
+{
+    /// The constants of `exp` and `log` for the type of a lane.
+    const MATH: Constants;
+
+    /// `value`, rounded to the lane type, in every lane. `self` only proves the CPU's features.
+    fn constant(self, value: f64) -> Self;
+    /// `self * factor + term`, rounded once.
+    fn fma(self, factor: Self, term: Self) -> Self;
+    /// `if self < other { then } else { otherwise }`.
+    fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self;
+    /// `if self == other { then } else { otherwise }`.
+    fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self;
+    /// The bits moved left by the width of the mantissa.
+    fn low_bits_to_exponent(self) -> Self;
+    /// The bits moved right by the width of the mantissa, or-ed with those of `base`.
+    fn exponent_to_low_bits(self, base: Self) -> Self;
+}
 
 /// What `exp` and `log` need to know about a float type. Each value is rounded to that type on use.
 #[derive(Clone, Copy, Debug)]

@@ -20,6 +20,7 @@ use crate::{Float, Level, vectorized};
 
 /// Rows in a block.
 pub const BLOCK: usize = 256;
+const _: () = assert!(<f32 as Float>::ONES.len() == BLOCK);
 /// Features in one chain of a score.
 pub const RUN: usize = 256;
 /// Chains in a sum by strands.

@@ -6,11 +6,12 @@ use crate::order::BLOCK;
 use crate::tree::{InOrder, Tree};
 use crate::{
     Backend, BackendError, Data, Float, Kernel, Kernels, Rows, Scratch, Step, Sums, Want, descend_by_passes,
-    gram, vectorized,
+    gram,
 };
 
 /// The back end that a [`Kernel`] makes on its own.
 pub struct Serial<'a, T> {
+    kernels: Kernels,
     kernel: Arc<dyn Kernel<T>>,
     data: Data<'a, T>,
     scratch: Scratch<T>,
@@ -20,7 +21,13 @@ pub struct Serial<'a, T> {
 impl<'a, T: Float> Serial<'a, T> {
     /// Runs `kernels` over `data`.
     pub fn new(kernels: &Kernels, data: Data<'a, T>) -> Self {
-        Self { kernel: kernels.get(), data, scratch: Scratch::default(), tree: Tree::default() }
+        Self {
+            kernels: kernels.clone(),
+            kernel: kernels.get(),
+            data,
+            scratch: Scratch::default(),
+            tree: Tree::default(),
+        }
     }
 
     /// [`Backend::pass`], which cannot fail here.
@@ -50,8 +57,24 @@ impl<T: Float> Backend<T> for Serial<'_, T> {
         Ok(())
     }
 
-    fn gram(&mut self, request: &gram::Request<T>, rows: Rows) -> Result<Vec<T>, BackendError> {
-        Ok(gram::compute(&*self.kernel, &self.data, request, rows, &InOrder))
+    fn gram(&mut self, request: &gram::Request, rows: Rows) -> Result<Vec<f64>, BackendError> {
+        Ok(gram::compute(&self.kernels, &self.data, request, rows, &InOrder))
+    }
+
+    #[inline]
+    fn batch(
+        &mut self,
+        parameters: &[T],
+        order: &[u32],
+        count: usize,
+        sums: &mut Sums<T>,
+    ) -> Result<(), BackendError> {
+        if count > BLOCK {
+            return self.pass(parameters, Rows::Picked(&order[..count]), Want::Gradient, sums);
+        }
+        sums.gradient.resize(parameters.len(), T::ZERO);
+        self.kernel.batch(&self.data, parameters, order, count, &mut self.scratch, sums);
+        Ok(())
     }
 
     fn descend(
@@ -61,18 +84,10 @@ impl<T: Float> Backend<T> for Serial<'_, T> {
         batch_size: usize,
         step: &Step<T>,
     ) -> Result<(), BackendError> {
-        match batch_size {
-            1 => self.kernel.row_steps(&self.data, parameters, order, step),
-            ..=BLOCK => {
-                let sums = &mut Sums { loss: 0.0, gradient: vec![T::ZERO; parameters.len()] };
-                for order in (0..order.len()).step_by(batch_size).map(|first| &order[first..]) {
-                    let count = order.len().min(batch_size);
-                    self.kernel.batch(&self.data, parameters, order, count, &mut self.scratch, sums);
-                    vectorized!(step.apply(parameters, &sums.gradient, count));
-                }
-            }
-            _ => descend_by_passes(self, parameters, order, batch_size, step)?,
+        if batch_size > 1 {
+            return descend_by_passes(self, parameters, order, batch_size, step);
         }
+        self.kernel.row_steps(&self.data, parameters, order, step);
         Ok(())
     }
 }

@@ -6,7 +6,44 @@
 
 use std::ops::Range;
 
-use crate::{Float, Scratch};
+use crate::{Float, Scratch, vectorized};
+
+/// How many of a node's two or more leaves its left child covers. This is the tree's whole shape.
+#[inline]
+pub const fn left_child(count: usize) -> usize {
+    1 << (count - 1).ilog2()
+}
+
+/// The two halves of a node of two or more leaves.
+#[inline]
+fn children(node: Range<usize>) -> [Range<usize>; 2] {
+    let middle = node.start + left_child(node.len());
+    [node.start..middle, middle..node.end]
+}
+
+/// What a node is added to, in the tree over so many leaves. The root has no sibling.
+pub fn sibling(node: &Range<usize>, leaves: usize) -> Option<Range<usize>> {
+    let (mut ancestor, mut sibling) = (0..leaves, None);
+    while ancestor.len() > node.len().max(1) {
+        let [left, right] = children(ancestor);
+        (ancestor, sibling) =
+            if left.contains(&node.start) { (left, Some(right)) } else { (right, Some(left)) };
+    }
+    sibling
+}
+
+/// The fewest nodes that make up a span of leaves, from left to right, in the tree over so many.
+pub fn cover(span: Range<usize>, leaves: usize) -> Vec<Range<usize>> {
+    let (mut nodes, mut open) = (Vec::new(), Vec::from_iter(Some(0..leaves)));
+    while let Some(node) = open.pop() {
+        if span.start <= node.start && node.end <= span.end {
+            nodes.push(node);
+        } else if span.start < node.end && node.start < span.end {
+            open.extend(children(node).into_iter().rev());
+        }
+    }
+    nodes
+}
 
 /// The sums over some consecutive blocks.
 pub trait Partial: Default + Send {
@@ -19,6 +56,23 @@ impl<T: Clone + Send> Partial for Vec<T> {
     fn merge(&mut self, right: &Self) {
         self.extend_from_slice(right);
     }
+}
+
+/// Numbers that merge by adding, each to its like.
+#[derive(Default)]
+pub struct Totals<T>(pub Vec<T>);
+
+impl<T: Float> Partial for Totals<T> {
+    fn merge(&mut self, right: &Self) {
+        add(&mut self.0, &right.0);
+    }
+}
+
+/// `sums += right`.
+pub fn add<T: Float>(sums: &mut [T], right: &[T]) {
+    vectorized!(for (sum, &right) in sums.iter_mut().zip(right) {
+        *sum += right;
+    });
 }
 
 /// The stack of partial sums that a fold needs, kept to be used again.
@@ -52,10 +106,10 @@ fn node<P: Partial>(
     if leaves.len() == 1 {
         return leaf(leaves.start, total);
     }
-    let middle = leaves.start + (1 << (leaves.len() - 1).ilog2());
-    node(leaves.start..middle, total, spare, leaf);
+    let [left, leaves] = children(leaves);
+    node(left, total, spare, leaf);
     let (right, spare) = spare.split_at_mut(1);
-    node(middle..leaves.end, &mut right[0], spare, leaf);
+    node(leaves, &mut right[0], spare, leaf);
     total.merge(&right[0]);
 }
 

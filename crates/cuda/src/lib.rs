@@ -111,7 +111,7 @@ impl<T: Float> Backend<T> for Cuda<'_, T> {
         Ok(self.card.pass(parameters, rows, want, sums)?)
     }
 
-    fn gram(&mut self, request: &gram::Request<T>, rows: Rows) -> Result<Vec<T>, BackendError> {
+    fn gram(&mut self, request: &gram::Request, rows: Rows) -> Result<Vec<f64>, BackendError> {
         self.cpu.gram(request, rows)
     }
 

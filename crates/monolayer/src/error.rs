@@ -1,10 +1,11 @@
 //! Everything that can go wrong. Rows and features are counted from 0 here, and from 1 in messages.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use monolayer_core::BackendError;
 
-use crate::Label;
+use crate::label::Label;
 
 /// A result with Monolayer's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -15,7 +16,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
     #[error("{name} {problem}")]
-    Setting { name: &'static str, problem: String },
+    Setting { name: Setting, problem: String },
 
     #[error("{0}")]
     Data(String),
@@ -38,6 +39,9 @@ pub enum Error {
     )]
     Diverged { epoch: usize, start: f64, loss: f64, suggested: f64 },
 
+    #[error("the pieces of the rows do not fit together: {0}")]
+    Pieces(&'static str),
+
     #[error("cancelled")]
     Cancelled,
 
@@ -51,9 +55,59 @@ pub enum Error {
     Io { path: PathBuf, error: std::io::Error },
 }
 
-impl Error {
-    pub(crate) fn setting(name: &'static str, problem: impl Into<String>) -> Self {
-        Self::Setting { name, problem: problem.into() }
+/// The setting that an [`Error::Setting`] is about, so that a front end can call it by its own name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is named after a field of `Settings` or an argument")]
+pub enum Setting {
+    Model,
+    Solver,
+    LearningRate,
+    Epochs,
+    BatchSize,
+    Scale,
+    L2,
+    L1,
+    Penalty,
+    CrossValidation,
+    ClassWeight,
+    Tolerance,
+    MaxPasses,
+    Backend,
+    Threads,
+    TestSize,
+    Threshold,
+    Stop,
+}
+
+/// In lower-case words: `learning rate`.
+impl fmt::Display for Setting {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        for (index, letter) in format!("{self:?}").char_indices() {
+            let space = if index > 0 && letter.is_uppercase() { " " } else { "" };
+            write!(formatter, "{space}{}", letter.to_lowercase())?;
+        }
+        Ok(())
+    }
+}
+
+impl Setting {
+    pub(crate) fn expect(self, holds: bool, problem: impl FnOnce() -> String) -> Result<()> {
+        if holds { Ok(()) } else { Err(Error::Setting { name: self, problem: problem() }) }
+    }
+
+    pub(crate) fn at_least_zero(self, value: f64) -> Result<()> {
+        self.expect(value.is_finite() && value >= 0.0, || {
+            format!("must be finite and at least 0, not {value}")
+        })
+    }
+
+    pub(crate) fn above_zero(self, value: f64) -> Result<()> {
+        self.expect(value.is_finite() && value > 0.0, || format!("must be finite and above 0, not {value}"))
+    }
+
+    pub(crate) fn within(self, value: usize, least: usize, most: usize) -> Result<()> {
+        self.expect(value >= least, || format!("must be at least {least}, not {value}"))?;
+        self.expect(value <= most, || format!("must be at most {most}, not {value}"))
     }
 }
 
@@ -62,7 +116,7 @@ macro_rules! require {
     ($condition:expr, $($message:tt)*) => {{
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::Error::Data(format!($($message)*)));
+            return Err($crate::error::Error::Data(format!($($message)*)));
         }
     }};
 }

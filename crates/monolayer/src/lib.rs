@@ -23,37 +23,32 @@
 //! [predicts](Model::predictor), [evaluates](Predictor::evaluate) and [saves](Model::save). To fit
 //! rows that live on other machines, see [`source`].
 
-mod backends;
-mod coordinates;
-mod cross_validation;
-mod dataset;
-mod descent;
+mod data;
+mod engine;
 mod error;
 mod fit;
-mod metrics;
+mod label;
 mod model;
-mod objective;
+mod named;
 mod output;
-mod predict;
 mod problem;
 pub mod random;
+mod rows;
 mod settings;
-mod shard;
 mod solver;
-pub mod source;
-mod split;
 
-pub use backends::{BackendChoice, Engine};
-pub use cross_validation::Validation;
-pub use dataset::{Dataset, Label, Matrix, Target, Values, narrow};
-pub use error::{Error, Result};
-pub use fit::{
-    Fit, Observer, Progress, Stop, fit, fit_observed, fit_on, fit_path, fit_source, working_bytes,
+pub use data::{Dataset, Matrix, Split, Target, TestSize, Values, narrow, split};
+pub use engine::{BackendChoice, Engine};
+pub use error::{Error, Result, Setting};
+pub use fit::{Fit, Validation, fit, fit_observed, fit_on, fit_path, fit_source, path, working_bytes};
+pub use label::Label;
+pub use model::{
+    ClassMetrics, FORMAT, FeatureNames, Metrics, Model, Output, Predictor, ValueMetrics, ValueSums,
 };
-pub use metrics::{ClassMetrics, Metrics, ValueMetrics};
-pub use model::{FORMAT, Model};
-pub use monolayer_core::{Float, Loss};
+pub use monolayer_core::{Convexity, Float, Link, Loss, Targets, transpose};
+pub use named::Named;
 pub use output::OutputFile;
-pub use predict::{Output, Predictor};
-pub use settings::{ClassWeight, CrossValidation, Init, Named, Scale, Settings, Solver};
-pub use split::{Split, TestSize, split};
+pub use problem::{Observer, Progress};
+pub use rows::remote as source;
+pub use settings::{ClassWeight, CrossValidation, Init, Scale, Settings, Solver};
+pub use solver::Stop;

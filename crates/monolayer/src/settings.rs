@@ -1,39 +1,10 @@
 //! Every setting of a fit, defined and checked once for Rust, the command line and Python.
 
-use std::num::NonZero;
-
-use crate::{BackendChoice, Error, Loss, Model, Result};
-
-/// A choice among a few names.
-pub trait Named: Copy + PartialEq + 'static {
-    /// What the setting is called.
-    const SETTING: &'static str;
-    /// Each choice, with its name.
-    const NAMES: &'static [(&'static str, Self)];
-
-    /// The name of this choice.
-    fn name(self) -> &'static str {
-        Self::NAMES.iter().find(|(_, choice)| *choice == self).expect("every choice has a name").0
-    }
-
-    /// The choice with this name.
-    fn from_name(name: &str) -> Result<Self> {
-        Self::NAMES.iter().find(|(known, _)| *known == name).map(|&(_, choice)| choice).ok_or_else(|| {
-            let names: Vec<_> = Self::NAMES.iter().map(|(name, _)| *name).collect();
-            Error::setting(Self::SETTING, format!("must be one of {}, not {name:?}", names.join(", ")))
-        })
-    }
-}
-
-impl Named for Loss {
-    const SETTING: &'static str = "model";
-    const NAMES: &'static [(&'static str, Self)] = &[
-        ("linear", Self::Linear),
-        ("logistic", Self::Logistic),
-        ("sigmoid-mse", Self::SigmoidMse),
-        ("softmax", Self::Softmax),
-    ];
-}
+use crate::engine::{BackendChoice, thread_count};
+use crate::error::{Result, Setting};
+use crate::model::Model;
+use crate::named::Named;
+use monolayer_core::Loss;
 
 /// How the weights are found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,7 +17,7 @@ pub enum Solver {
 }
 
 impl Named for Solver {
-    const SETTING: &'static str = "solver";
+    const SETTING: Setting = Setting::Solver;
     const NAMES: &'static [(&'static str, Self)] = &[("auto", Self::Auto), ("gd", Self::Gd)];
 }
 
@@ -62,7 +33,7 @@ pub enum Scale {
 }
 
 impl Named for Scale {
-    const SETTING: &'static str = "scale";
+    const SETTING: Setting = Setting::Scale;
     const NAMES: &'static [(&'static str, Self)] = &[("standard", Self::Standard), ("none", Self::None)];
 }
 
@@ -88,6 +59,26 @@ pub enum ClassWeight {
     Balanced,
     /// One for each class.
     Each(Vec<f64>),
+}
+
+impl ClassWeight {
+    /// The factor for each class, given the sum of each one's row weights.
+    pub fn factors(&self, totals: &[f64]) -> Result<Vec<f64>> {
+        Ok(match self {
+            Self::Equal => vec![1.0; totals.len()],
+            Self::Balanced => {
+                let present = totals.iter().filter(|&&total| total > 0.0).count();
+                let each = totals.iter().sum::<f64>() / present as f64;
+                totals.iter().map(|&total| if total > 0.0 { each / total } else { 1.0 }).collect()
+            }
+            Self::Each(factors) => {
+                let (needed, given) = (totals.len(), factors.len());
+                Setting::ClassWeight
+                    .expect(given == needed, || format!("needs {needed} values, not {given}"))?;
+                factors.clone()
+            }
+        })
+    }
 }
 
 /// Choosing the penalty's strength, `l1 + l2`, by held-out loss. The ratio of [`Settings::l1`] to
@@ -168,70 +159,43 @@ impl Default for Settings {
     }
 }
 
-const MOST_THREADS: usize = 1024;
 const MOST_EPOCHS: usize = 100_000_000;
 
 impl Settings {
     /// Checks all that can be checked without the data. Every fit does so first.
     pub fn check(&self) -> Result<()> {
-        for (name, value) in [("learning rate", self.learning_rate), ("tolerance", self.tolerance)] {
-            value.map_or(Ok(()), |value| above_zero(name, value))?;
-        }
-        at_least_zero("l2", self.l2.unwrap_or(0.0))?;
-        at_least_zero("l1", self.l1)?;
-        within("epochs", self.epochs(), 1, MOST_EPOCHS)?;
-        within("batch size", self.batch_size.unwrap_or(1), 1, u32::MAX as usize)?;
-        within("max passes", self.max_passes, 1, usize::MAX)?;
+        self.learning_rate.map_or(Ok(()), |rate| Setting::LearningRate.above_zero(rate))?;
+        self.tolerance.map_or(Ok(()), |tolerance| Setting::Tolerance.above_zero(tolerance))?;
+        Setting::L2.at_least_zero(self.l2.unwrap_or(0.0))?;
+        Setting::L1.at_least_zero(self.l1)?;
+        Setting::Epochs.within(self.epochs(), 1, MOST_EPOCHS)?;
+        Setting::BatchSize.within(self.batch_size.unwrap_or(1), 1, u32::MAX as usize)?;
+        Setting::MaxPasses.within(self.max_passes, 1, usize::MAX)?;
         thread_count(self.threads)?;
         if let ClassWeight::Each(weights) = &self.class_weight {
-            weights.iter().try_for_each(|&weight| at_least_zero("class weight", weight))?;
+            weights.iter().try_for_each(|&weight| Setting::ClassWeight.at_least_zero(weight))?;
         }
+        let is_descent = self.solver == Solver::Gd;
         if let Some(validation) = &self.cross_validation {
-            within("cv", validation.folds, 2, u32::MAX as usize)?;
-            validation.strengths.iter().try_for_each(|&strength| at_least_zero("penalty", strength))?;
-            if self.solver == Solver::Gd {
-                return Err(Error::setting(
-                    "cv",
-                    "needs the auto solver, since gd stops short of each optimum",
-                ));
-            }
+            Setting::CrossValidation.within(validation.folds, 2, u32::MAX as usize)?;
+            validation.strengths.iter().try_for_each(|&strength| Setting::Penalty.at_least_zero(strength))?;
+            Setting::CrossValidation.expect(!is_descent, || {
+                "needs the auto solver, since gd stops short of each optimum".into()
+            })?;
         }
         let for_descent = [
-            ("learning rate", self.learning_rate.is_some()),
-            ("epochs", self.epochs.is_some()),
-            ("batch size", self.batch_size.is_some()),
+            (Setting::LearningRate, self.learning_rate.is_some()),
+            (Setting::Epochs, self.epochs.is_some()),
+            (Setting::BatchSize, self.batch_size.is_some()),
         ];
-        match for_descent.iter().find(|(_, given)| *given && self.solver == Solver::Auto) {
-            Some((name, _)) => {
-                Err(Error::setting(name, "is only for the gd solver; choose gd, or leave it out"))
-            }
-            None => Ok(()),
-        }
+        for_descent.into_iter().try_for_each(|(setting, is_given)| {
+            setting.expect(is_descent || !is_given, || {
+                "is only for the gd solver; choose gd, or leave it out".into()
+            })
+        })
     }
 
     pub(crate) fn epochs(&self) -> usize {
         self.epochs.unwrap_or(100)
     }
-}
-
-pub(crate) fn thread_count(threads: Option<usize>) -> Result<Option<NonZero<usize>>> {
-    within("threads", threads.unwrap_or(1), 1, MOST_THREADS)?;
-    Ok(threads.and_then(NonZero::new))
-}
-
-pub(crate) fn at_least_zero(name: &'static str, value: f64) -> Result<()> {
-    expect(name, value.is_finite() && value >= 0.0, || format!("must be finite and at least 0, not {value}"))
-}
-
-fn above_zero(name: &'static str, value: f64) -> Result<()> {
-    expect(name, value.is_finite() && value > 0.0, || format!("must be finite and above 0, not {value}"))
-}
-
-fn within(name: &'static str, value: usize, least: usize, most: usize) -> Result<()> {
-    expect(name, value >= least, || format!("must be at least {least}, not {value}"))?;
-    expect(name, value <= most, || format!("must be at most {most}, not {value}"))
-}
-
-pub(crate) fn expect(name: &'static str, holds: bool, problem: impl FnOnce() -> String) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::setting(name, problem())) }
 }

@@ -6,7 +6,7 @@
 //! 2. Otherwise each thread claims groups of blocks, and adds a node as soon as both halves are there.
 //! 3. With too few blocks to go round, scores are split by rows and the gradient by features or outputs.
 
-mod climb;
+mod reducer;
 mod split;
 mod threads;
 
@@ -19,16 +19,17 @@ use monolayer_core::{
     gram,
 };
 
-use crate::climb::Climb;
+use crate::reducer::TreeReducer;
 pub use crate::threads::Threads;
 
 /// The back end that runs a kernel on several threads.
 pub struct Parallel<'a, T> {
+    kernels: Kernels,
     kernel: Arc<dyn Kernel<T>>,
     threads: Threads,
     /// One for each thread, with that thread's working memory.
     serials: Vec<Serial<'a, T>>,
-    climb: Climb<Sums<T>>,
+    reducer: TreeReducer<Sums<T>>,
     split: split::Room<T>,
 }
 
@@ -37,10 +38,11 @@ impl<'a, T: Float> Parallel<'a, T> {
     pub fn new(kernels: &Kernels, data: Data<'a, T>, threads: Threads) -> Self {
         let serials = (0..threads.count()).map(|_| Serial::new(kernels, data.clone())).collect();
         Self {
+            kernels: kernels.clone(),
             kernel: kernels.get(),
             threads,
             serials,
-            climb: Climb::default(),
+            reducer: TreeReducer::default(),
             split: split::Room::default(),
         }
     }
@@ -98,7 +100,7 @@ impl<T: Float> Backend<T> for Parallel<'_, T> {
                     serial.sum(parameters, rows.part(blocks.start * BLOCK, blocks.len() * BLOCK), want, sums);
                 };
                 let leaves = (rows.blocks(), self.nanoseconds(BLOCK));
-                self.climb.fold(&self.threads, &mut self.serials[..useful], leaves, sums, group);
+                self.reducer.fold(&self.threads, &mut self.serials[..useful], leaves, sums, group);
             }
             Plan::Split(useful) => {
                 let pass = split::Pass {
@@ -114,8 +116,8 @@ impl<T: Float> Backend<T> for Parallel<'_, T> {
         Ok(())
     }
 
-    fn gram(&mut self, request: &gram::Request<T>, rows: Rows) -> Result<Vec<T>, BackendError> {
-        Ok(gram::compute(&*self.kernel, self.data(), request, rows, &self.threads))
+    fn gram(&mut self, request: &gram::Request, rows: Rows) -> Result<Vec<f64>, BackendError> {
+        Ok(gram::compute(&self.kernels, self.data(), request, rows, &self.threads))
     }
 
     fn descend(

@@ -7,11 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use monolayer_core::hardware::StandardFloats;
-use monolayer_core::tree::{Partial, Schedule, Tree};
-use monolayer_core::{Float, Scratch};
 use rayon::{ThreadPool, ThreadPoolBuilder};
-
-use crate::climb::Climb;
 
 /// The least work that repays waking one more thread.
 const WORTH_A_THREAD: usize = 10_000;
@@ -137,27 +133,4 @@ fn shared_pool(size: usize) -> Option<Arc<ThreadPool>> {
 /// A panic in another task reaches the caller through rayon, so poison adds nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Schedule for Threads {
-    fn fold<T: Float, P: Partial>(
-        &self,
-        count: usize,
-        nanoseconds: usize,
-        leaf: impl Fn(usize, &mut Scratch<T>, &mut P) + Sync,
-    ) -> P {
-        let useful = self.useful(count.saturating_mul(nanoseconds)).min(count);
-        let mut workers: Vec<(Scratch<T>, Tree<P>)> = (0..useful).map(|_| Default::default()).collect();
-        let mut total = P::default();
-        Climb::default().fold(
-            self,
-            &mut workers,
-            (count, nanoseconds),
-            &mut total,
-            |(scratch, tree), leaves, partial| {
-                tree.fold(leaves, partial, |index, partial| leaf(index, scratch, partial));
-            },
-        );
-        total
-    }
 }

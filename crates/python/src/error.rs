@@ -16,12 +16,14 @@ impl<T> OrRaise<T> for monolayer::Result<T> {
 
 fn exception(error: Error) -> PyErr {
     match error {
-        Error::Setting { name: "threads", problem } => PyValueError::new_err(format!("n_threads {problem}")),
-        Error::Setting { name: "max passes", problem } => {
+        Error::Setting { name: monolayer::Setting::Threads, problem } => {
+            PyValueError::new_err(format!("n_threads {problem}"))
+        }
+        Error::Setting { name: monolayer::Setting::MaxPasses, problem } => {
             PyValueError::new_err(format!("max_iter {problem}"))
         }
         Error::Setting { name, problem } => {
-            PyValueError::new_err(format!("{} {problem}", name.replace(' ', "_")))
+            PyValueError::new_err(format!("{} {problem}", name.to_string().replace(' ', "_")))
         }
         Error::NotFinite { .. } | Error::OutOfRange { .. } => {
             PyValueError::new_err(format!("in X, counting from 1, {error}"))

@@ -49,7 +49,7 @@ impl Parts<'_> {
         Ok(Model {
             loss: Loss::from_name(&self.loss).or_raise()?,
             // Only a file needs the names, and making them would slow a one-row prediction.
-            features: vec![String::new(); width],
+            features: monolayer::FeatureNames::numbered(width),
             weights: in_rows(&self.weights)?.chunks(width.max(1)).map(<[f64]>::to_vec).collect(),
             bias: in_rows(&self.bias)?.to_vec(),
             classes: self.labels,
@@ -88,13 +88,15 @@ pub fn save(model: Parts, names: Option<Vec<String>>, encoding: Option<&str>, pa
     let plain = Model::new(loss, classes, weights, bias).or_raise()?;
     let encoding = encoding.map(serde_json::from_str).transpose();
     let encoding = encoding.map_err(|error| PyValueError::new_err(error.to_string()))?;
-    Model { features: names.unwrap_or(plain.features), shift, encoding, ..plain }.save(path).or_raise()
+    Model { features: names.map_or(plain.features, Into::into), shift, encoding, ..plain }
+        .save(path)
+        .or_raise()
 }
 
 #[pyfunction]
 pub fn load(py: Python<'_>, path: PathBuf) -> PyResult<(Bound<'_, PyDict>, Vec<String>, Option<String>)> {
     let model = Model::load(path).or_raise()?;
-    Ok((to_parts(py, &model)?, model.features, model.encoding.map(|encoding| encoding.to_string())))
+    Ok((to_parts(py, &model)?, model.features.to_vec(), model.encoding.map(|encoding| encoding.to_string())))
 }
 
 /// Scores, or else predictions, with a row for each of the matrix's.

@@ -17,7 +17,7 @@ pub fn count(name: &str, value: &Bound<PyAny>) -> PyResult<Option<usize>> {
 }
 
 pub fn named<T: Named>(value: &Bound<PyAny>) -> PyResult<T> {
-    T::from_name(&typed::<String>(T::SETTING, "a string", value)?).or_raise()
+    T::from_name(&typed::<String>(&T::SETTING.to_string(), "a string", value)?).or_raise()
 }
 
 /// Keys are named as the estimators' parameters are, for the sake of messages. `None` is the default.

@@ -5,10 +5,10 @@ use monolayer_core::hardware::odd_multiple;
 use monolayer_core::order::{self, BLOCK};
 use monolayer_core::{Data, Features, Float, Rows, Scratch, Sums, Tile, Want};
 
-use crate::ahead::Ahead;
 use crate::gradient::Gradient;
 use crate::lines::{self, Lines};
 use crate::packed::{self, FEW_OUTPUTS};
+use crate::prefetcher::Prefetcher;
 use crate::product::panel_columns;
 use crate::scores::{Scorer, sum_lines};
 use crate::vector::{MOST_LANES, lanes};
@@ -96,8 +96,12 @@ pub(crate) fn sweep<'s, T: Float, S: Simd>(
                     rows.iter().for_each(|&row| data.prefetch_target(row as usize));
                 }
                 let x = Window::new(&data.features, tile, 0..features, copy);
-                let ahead =
-                    &mut Ahead::new(&data.features, outputs, route.rows.after(first + tile.count()), work);
+                let ahead = &mut Prefetcher::new(
+                    &data.features,
+                    outputs,
+                    route.rows.after(first + tile.count()),
+                    work,
+                );
                 scorer.scores(simd, x, lines, stride, ahead);
                 Lines { lines, stride, rows: tile, gathered }.residuals(simd, data, biases, ahead);
                 if let Some(gradient) = &mut gradient {

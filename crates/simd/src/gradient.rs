@@ -5,9 +5,9 @@ use std::ops::Range;
 use fearless_simd::Simd;
 use monolayer_core::{Features, Float, Product, Rows, Scratch, Strided, Tile};
 
-use crate::ahead::Ahead;
 use crate::block::tile_rows;
 use crate::packed::{self, FEW_OUTPUTS};
+use crate::prefetcher::Prefetcher;
 use crate::product::{Chains, Layout, multiply};
 use crate::vector::lanes;
 use crate::window::Window;
@@ -42,7 +42,7 @@ impl<'a, T: Float> Gradient<'a, T> {
         x: Window<T>,
         residuals: Tile<T>,
         room: &mut [T],
-        ahead: &mut Ahead,
+        ahead: &mut Prefetcher,
     ) {
         let from = |row: usize| Strided {
             values: &residuals.values[row..],
@@ -90,7 +90,7 @@ pub(crate) fn of_columns<T: Float, S: Simd>(
         packed::room_needed::<T, S>(outputs),
     ]);
     // The rows were read for the scores, so they are in a shared cache already.
-    let ahead = &mut Ahead::idle(residuals.values);
+    let ahead = &mut Prefetcher::idle(residuals.values);
     for first in (0..rows.count()).step_by(height) {
         let x = Window::new(features, rows.part(first, height), columns.clone(), copy);
         gradient.add(simd, x, Tile { values: &residuals.values[first..], ..residuals }, room, ahead);

@@ -11,7 +11,7 @@
 //! 2. **Register tiles.** A product keeps a tile of its result in registers for a whole chain (`product.rs`).
 //! 3. **Lanes across rows.** The tile is transposed for the scores, so no lane is idle whatever the
 //!    number of outputs, and softmax needs no sum across a vector. One output needs no transpose.
-//! 4. **Prefetch.** Every phase asks for some of the next tile, so memory never rests (`ahead.rs`).
+//! 4. **Prefetch.** Every phase asks for some of the next tile, so memory never rests (`prefetcher.rs`).
 //!
 //! Two regimes add an idea of their own: many outputs (`packed.rs`), and batch size 1 (`sgd.rs`).
 //!
@@ -19,12 +19,12 @@
 //! a gradient has no more independent chains than weights: a model with a handful of them waits on
 //! the latency of fused multiply-add.
 
-mod ahead;
 mod block;
 mod gradient;
 mod lines;
 mod packed;
 mod predict;
+mod prefetcher;
 mod product;
 mod scores;
 mod sgd;
@@ -39,8 +39,8 @@ use monolayer_core::{
     vectorized,
 };
 
-use crate::ahead::Ahead;
 use crate::block::Route;
+use crate::prefetcher::Prefetcher;
 use crate::product::{Chains, Layout, multiply};
 
 /// The tuned kernel, on the instruction set `level`.
@@ -90,7 +90,7 @@ impl<T: Float> Kernel<T> for Tuned {
     }
 
     fn product(&self, product: Product<T>, out: &mut [T], stride: usize) {
-        let ahead = &mut Ahead::idle(out);
+        let ahead = &mut Prefetcher::idle(out);
         vectorized!(self.0, simd => multiply(simd, &product, Layout::Rows, Chains::Store, out, stride, ahead));
     }
 

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use fearless_simd::Simd;
-use monolayer_core::{Data, Float, Loss, Outputs, Rows, SLACK, Tile};
+use monolayer_core::{Data, Float, Link, Outputs, Rows, SLACK, Tile};
 
-use crate::ahead::Ahead;
+use crate::prefetcher::Prefetcher;
 use crate::product::emulated;
 use crate::square::transpose;
 use crate::vector::{Column, MOST_LANES, Vector, lanes};
@@ -15,10 +15,10 @@ use crate::window::Window;
 #[inline(always)]
 pub(crate) fn work<T: Float>(data: &Data<T>) -> usize {
     let exp = 20 + 4 * size_of::<T>();
-    match data.loss {
-        Loss::Linear => 8 * data.outputs,
-        Loss::Softmax => exp * (data.outputs + 1),
-        Loss::Logistic | Loss::SigmoidMse => 3 * exp * data.outputs,
+    match data.loss.link() {
+        Link::Identity => 8 * data.outputs,
+        Link::Softmax => exp * (data.outputs + 1),
+        Link::Sigmoid => 3 * exp * data.outputs,
     }
 }
 
@@ -58,7 +58,7 @@ fn gather<T: Float, S: Simd>(simd: S, matrix: &[T], width: usize, rows: Rows, ou
             #[inline(always)]
             || {
                 let x = Window::of(Tile { values: &matrix[start * width..], stride: width }, end - start);
-                transpose(simd, x, width, out, stride, |row| row, &mut Ahead::idle(matrix));
+                transpose(simd, x, width, out, stride, |row| row, &mut Prefetcher::idle(matrix));
             },
         ),
         _ => {
@@ -98,7 +98,7 @@ pub(crate) struct Lines<'a, T> {
 impl<T: Float> Lines<'_, T> {
     /// Replaces the scores by residuals, and writes the losses.
     #[inline(always)]
-    pub fn residuals<S: Simd>(&mut self, simd: S, data: &Data<T>, biases: &[T], ahead: &mut Ahead) {
+    pub fn residuals<S: Simd>(&mut self, simd: S, data: &Data<T>, biases: &[T], ahead: &mut Prefetcher) {
         let (count, mut done) = (self.rows.count(), 0);
         if const { !emulated::<T, S>() } && count >= Vector::<T, S, WIDE>::ROWS {
             done = count - count % Vector::<T, S, WIDE>::ROWS;
@@ -122,7 +122,7 @@ impl<T: Float> Lines<'_, T> {
         data: &Data<T>,
         biases: &[T],
         positions: Range<usize>,
-        ahead: &mut Ahead,
+        ahead: &mut Prefetcher,
     ) {
         simd.vectorize(
             #[inline(always)]

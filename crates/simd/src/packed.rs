@@ -10,11 +10,11 @@
 //! Read in place, a tile takes one cache line from each row, which the hardware fetches badly.
 
 use fearless_simd::Simd;
-use monolayer_core::hardware::{CACHE_LINE, prefetch};
+use monolayer_core::hardware::{CACHE_LINE, odd_multiple, prefetch};
 use monolayer_core::order::BLOCK;
 use monolayer_core::{Float, Product, ROWS_AHEAD, Tile};
 
-use crate::ahead::Ahead;
+use crate::prefetcher::Prefetcher;
 use crate::product::{Chains, Layout, multiply, panel_columns};
 use crate::vector::Register;
 
@@ -40,13 +40,13 @@ pub(crate) fn gradient<T: Float, S: Simd>(
     product: &Product<T>,
     room: &mut [T],
     out: &mut [T],
-    ahead: &mut Ahead,
+    ahead: &mut Prefetcher,
 ) {
     simd.vectorize(
         #[inline(always)]
         || {
             // An odd height, or a row would go to the same cache set in every panel.
-            let (x, height, width) = (product.right, product.depth | 1, panel_columns::<T, S>());
+            let (x, height, width) = (product.right, odd_multiple(product.depth, 1), panel_columns::<T, S>());
             let slab = room.len() / (height * width) * width;
             for first in (0..product.columns).step_by(slab) {
                 let columns = slab.min(product.columns - first);

@@ -4,8 +4,8 @@ use fearless_simd::Simd;
 use monolayer_core::hardware::odd_multiple;
 use monolayer_core::{Features, Float, Loss, Rows, Scratch};
 
-use crate::ahead::Ahead;
 use crate::block::tile_rows;
+use crate::prefetcher::Prefetcher;
 use crate::scores::Scorer;
 use crate::vector::{Column, MOST_LANES, lanes};
 use crate::window::Window;
@@ -34,7 +34,7 @@ pub(crate) fn predict<T: Float, S: Simd>(
     for (first, out) in (0..count).step_by(height).zip(out.chunks_mut(height * outputs)) {
         let tile = rows.part(first, height);
         let x = Window::new(features, tile, 0..width, copy);
-        let ahead = &mut Ahead::new(features, outputs, rows.after(first + height), scorer.work::<S>());
+        let ahead = &mut Prefetcher::new(features, outputs, rows.after(first + height), scorer.work::<S>());
         scorer.scores(simd, x, lines, stride, ahead);
         for (line, &bias) in lines.chunks_exact_mut(stride).zip(biases) {
             line[..tile.count()].iter_mut().for_each(|score| *score += bias);

@@ -13,7 +13,7 @@
 use fearless_simd::prelude::*;
 use monolayer_core::{Float, Product};
 
-use crate::ahead::Ahead;
+use crate::prefetcher::Prefetcher;
 use crate::vector::{MOST_LANES, Register, copy_short, lanes, load, load_from, splat, store, store_first};
 
 /// What a product's chains have to do with what is already in the result.
@@ -76,7 +76,7 @@ pub(crate) fn multiply<T: Float, S: Simd>(
     chains: Chains,
     out: &mut [T],
     stride: usize,
-    ahead: &mut Ahead,
+    ahead: &mut Prefetcher,
 ) {
     let vectors = product.columns.div_ceil(lanes::<T, S>());
     let mut panels = product.rows.div_ceil(most_rows::<T, S>());
@@ -106,7 +106,7 @@ struct Job<'a, 'r, T> {
     chains: Chains,
     out: &'a mut [T],
     stride: usize,
-    ahead: &'a mut Ahead<'r>,
+    ahead: &'a mut Prefetcher<'r>,
 }
 
 impl<T: Float> Job<'_, '_, T> {

@@ -5,8 +5,8 @@ use fearless_simd::prelude::*;
 use monolayer_core::order::{self, BLOCK, RUN, STRANDS};
 use monolayer_core::{Float, Product, Strided, Tile};
 
-use crate::ahead::Ahead;
 use crate::packed::{self, FEW_OUTPUTS};
+use crate::prefetcher::Prefetcher;
 use crate::product::{Chains, Layout, multiply, tile_columns};
 use crate::square::{TRANSPOSE_WORK, sum_each, transpose};
 use crate::vector::{MOST_LANES, Register, copy_short, lanes, load, load_from, splat, store_first, unrolled};
@@ -58,7 +58,7 @@ impl<T: Float> Scorer<'_, T> {
         x: Window<T>,
         out: &mut [T],
         stride: usize,
-        ahead: &mut Ahead,
+        ahead: &mut Prefetcher,
     ) {
         let Self { weights, features, outputs, .. } = *self;
         if order::scores_in_strands(features, outputs) {
@@ -102,7 +102,7 @@ fn transpose_to_panels<T: Float, S: Simd, const VECTORS: usize>(
     x: Window<T>,
     features: usize,
     out: &mut [T],
-    ahead: &mut Ahead,
+    ahead: &mut Prefetcher,
 ) {
     simd.vectorize(
         #[inline(always)]
@@ -120,7 +120,7 @@ pub(crate) fn sum_lines<T: Float, S: Simd>(simd: S, lines: Tile<T>, count: usize
         *sum = order::sum_on(simd, &lines.values[..count], |value| value);
     } else {
         let ones = &T::ONES[..count];
-        in_strands(simd, ones, Window::of(lines, sums.len()), sums, &mut Ahead::idle(ones));
+        in_strands(simd, ones, Window::of(lines, sums.len()), sums, &mut Prefetcher::idle(ones));
     }
 }
 
@@ -139,7 +139,13 @@ const fn together<T: Float, S: Simd>() -> usize {
 
 /// One output: lanes are strands, so the rows are read in place.
 #[inline(never)]
-fn in_strands<T: Float, S: Simd>(simd: S, weights: &[T], x: Window<T>, out: &mut [T], ahead: &mut Ahead) {
+fn in_strands<T: Float, S: Simd>(
+    simd: S,
+    weights: &[T],
+    x: Window<T>,
+    out: &mut [T],
+    ahead: &mut Prefetcher,
+) {
     simd.vectorize(
         #[inline(always)]
         || {

@@ -8,10 +8,10 @@
 //!     residuals from the chains
 //! ```
 //!
-//! 1. **One trip.** A row's step and the next row's scores share each load of the weights.
+//! 1. **Fused step.** A row's step and the next row's scores share each load of the weights.
 //! 2. **Lanes across outputs.** The weights stay transposed until the last row is done. With one
 //!    output, lanes are strands.
-//! 3. **Prefetch.** The trip asks for a row that is still a few steps off.
+//! 3. **Prefetch.** The loop asks for a row that is still a few steps off.
 
 use fearless_simd::prelude::*;
 use monolayer_core::hardware::{CACHE_LINE, prefetch};
@@ -20,7 +20,7 @@ use monolayer_core::{Data, Float, Lanes, ROWS_AHEAD, Scratch, Step, shrink};
 
 use crate::vector::{Vector, lanes};
 
-/// Registers of outputs in one trip over the features: enough chains to hide their latency.
+/// Registers of outputs in one sweep over the features: enough chains to hide their latency.
 const PANEL: usize = 4;
 
 #[inline(always)]
@@ -57,7 +57,7 @@ pub(crate) fn row_steps<T: Float, S: Simd>(
 
     let Some(&last) = order.last() else { return };
     let (rate, row_at) = (step.factor(1), |position| *order.get(position).unwrap_or(&last) as usize);
-    // The first trip has no step to take, and the last no row to score.
+    // The first sweep has no step to take, and the last no row to score.
     for position in 0..=order.len() {
         let (row, coming) = (row_at(position), row_at(position + ROWS_AHEAD));
         data.prefetch_target(coming);
@@ -65,11 +65,11 @@ pub(crate) fn row_steps<T: Float, S: Simd>(
         prefetch(&coming[features - 1]);
         read_row(simd, data.features.stored(row), shift, scale, x, direction);
         let keep = if position == 0 { T::ONE } else { step.keep };
-        let trip = Trip { simd, x, direction: last_direction, keep, cuts, coming };
+        let fused = FusedStep { simd, x, direction: last_direction, keep, cuts, coming };
         if position > 0 && step.threshold > T::ZERO {
-            trip.run::<true>(in_strands, packed, lengths, scores);
+            fused.run::<true>(in_strands, packed, lengths, scores);
         } else {
-            trip.run::<false>(in_strands, packed, lengths, scores);
+            fused.run::<false>(in_strands, packed, lengths, scores);
         }
         if position == order.len() {
             break;
@@ -152,19 +152,19 @@ fn finish_row<T: Float>(
     step.move_biases(biases, scores, rate);
 }
 
-/// One trip over the weights: the last row's step, and this row's scores.
+/// One sweep over the weights: the last row's step, and this row's scores.
 #[derive(Clone, Copy)]
-struct Trip<'a, T, S> {
+struct FusedStep<'a, T, S> {
     simd: S,
     x: &'a [T],
     direction: &'a [T],
     keep: T,
-    /// What the L1 penalty takes from each feature's weights, if the trip `SHRINKS`.
+    /// What the L1 penalty takes from each feature's weights, if the sweep `SHRINKS`.
     cuts: &'a [T],
     coming: &'a [T],
 }
 
-impl<'a, T: Float, S: Simd> Trip<'a, T, S> {
+impl<'a, T: Float, S: Simd> FusedStep<'a, T, S> {
     #[inline(always)]
     fn run<const SHRINKS: bool>(
         &self,

@@ -4,7 +4,7 @@
 use fearless_simd::Simd;
 use monolayer_core::Float;
 
-use crate::ahead::Ahead;
+use crate::prefetcher::Prefetcher;
 use crate::vector::{MOST_LANES, Register, lanes, load_from, splat, store, unrolled};
 use crate::window::Window;
 
@@ -82,7 +82,7 @@ pub(crate) fn transpose<T: Float, S: Simd>(
     out: &mut [T],
     stride: usize,
     place: impl Fn(usize) -> usize,
-    ahead: &mut Ahead,
+    ahead: &mut Prefetcher,
 ) {
     /// Exchanges pieces between the registers that are `PIECE` apart.
     #[inline(always)]

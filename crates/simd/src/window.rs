@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::Simd;
 use monolayer_core::{Features, Float, Rows, SLACK, Tile};
 
-use crate::ahead::cold;
+use crate::prefetcher::cold;
 use crate::vector::{MOST_LANES, lanes, unrolled};
 
 /// Rows that can each be read to a multiple of [`SLACK`] values.

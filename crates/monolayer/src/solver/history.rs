@@ -6,7 +6,7 @@ use monolayer_core::order::{add_scaled, dot};
 use monolayer_core::vectorized;
 
 use super::line_search::Iterate;
-use super::metric::Metric;
+use super::preconditioner::Preconditioner;
 
 pub(super) struct Pair {
     pub step: Vec<f64>,
@@ -44,23 +44,25 @@ impl History {
         }
     }
 
-    /// The factor on the metric's inverse that best explains the latest step.
-    fn gain(&self, metric: &Metric) -> f64 {
-        let gain =
-            self.pairs.back().map_or(1.0, |latest| latest.curvature / metric.inverse_square(&latest.change));
+    /// The factor on the preconditioner's inverse that best explains the latest step.
+    fn gain(&self, preconditioner: &Preconditioner) -> f64 {
+        let gain = self
+            .pairs
+            .back()
+            .map_or(1.0, |latest| latest.curvature / preconditioner.inverse_square(&latest.change));
         if gain.is_normal() { gain } else { 1.0 }
     }
 
     /// The two-loop recursion of Nocedal.
-    pub fn direction(&self, metric: &Metric, gradient: &[f64]) -> Vec<f64> {
+    pub fn direction(&self, preconditioner: &Preconditioner, gradient: &[f64]) -> Vec<f64> {
         let mut direction: Vec<f64> = gradient.iter().map(|slope| -slope).collect();
         let mut shares = vec![0.0; self.pairs.len()];
         vectorized!(for (pair, share) in self.pairs.iter().zip(&mut shares).rev() {
             *share = dot(&pair.step, &direction) / pair.curvature;
             add_scaled(&mut direction, -*share, &pair.change);
         });
-        metric.solve(&mut direction);
-        let gain = self.gain(metric);
+        preconditioner.solve(&mut direction);
+        let gain = self.gain(preconditioner);
         direction.iter_mut().for_each(|value| *value *= gain);
         vectorized!(for (pair, share) in self.pairs.iter().zip(&shares) {
             let correction = share - dot(&pair.change, &direction) / pair.curvature;

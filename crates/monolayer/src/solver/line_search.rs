@@ -1,9 +1,10 @@
 //! Finding how far to go along a direction. Each trial is a pass, so the first good one is taken.
 
+use monolayer_core::Convexity;
 use monolayer_core::order::dot;
 
-use crate::objective::Objective;
-use crate::{Loss, Result};
+use crate::error::Result;
+use crate::problem::Objective;
 
 /// The share of the promised descent that a step must deliver.
 const ENOUGH: f64 = 1e-4;
@@ -25,7 +26,7 @@ impl Iterate {
     }
 }
 
-pub(super) struct Step {
+pub(super) struct AcceptedStep {
     pub next: Iterate,
     /// How much the objective fell.
     pub gain: f64,
@@ -42,7 +43,7 @@ pub(super) fn search(
     slope: f64,
     noise: f64,
     most_passes: usize,
-) -> Result<Option<Step>> {
+) -> Result<Option<AcceptedStep>> {
     if slope.is_nan() || slope >= 0.0 {
         return Ok(None);
     }
@@ -50,13 +51,14 @@ pub(super) fn search(
     let size = |vector: &[f64]| dot(vector, vector).sqrt();
     // Where sigmoids are flat, the model sees no end to a step. With squared error, a leap can
     // even land where they all are: lower than here, and with no way on.
-    let reach = match objective.coordinates.problem.view.loss {
-        Loss::Linear => f64::INFINITY,
-        Loss::SigmoidMse => 1.0,
-        Loss::Logistic | Loss::Softmax => 1e3,
+    let reach = match objective.coordinates.problem.spec.loss.properties().convexity {
+        Convexity::Quadratic => f64::INFINITY,
+        Convexity::NonConvex => 1.0,
+        Convexity::Convex => 1e3,
     };
     let mut length = (reach * (1.0 + size(&from.point)) / size(direction)).min(1.0);
-    let (mut best, mut may_grow): (Option<Step>, bool) = (None, objective.penalty.l1 == 0.0 && length == 1.0);
+    let (mut best, mut may_grow): (Option<AcceptedStep>, bool) =
+        (None, objective.penalty.l1 == 0.0 && length == 1.0);
     for _ in 0..MOST_TRIALS.min(most_passes) {
         let point: Vec<f64> =
             from.point.iter().zip(direction).map(|(value, step)| value + length * step).collect();
@@ -73,7 +75,7 @@ pub(super) fn search(
             && end_slope.is_finite()
             && best.as_ref().is_none_or(|best| gain > best.gain)
         {
-            best = Some(Step { next, gain, is_whole: length == 1.0 });
+            best = Some(AcceptedStep { next, gain, is_whole: length == 1.0 });
             if !may_grow || end_slope > STILL_STEEP * slope {
                 break;
             }

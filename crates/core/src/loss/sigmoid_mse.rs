@@ -1,0 +1,51 @@
+//! A sigmoid with squared error: `p = σ(z)`, and the loss is `½ (p − y)²`, which is not convex in `z`.
+
+use super::definition::{Convexity, Definition, Properties, Response, Targets, diagonal_product};
+use super::link::{Link, Sigmoid};
+use super::outputs::{Outputs, sum_over_outputs};
+use crate::float::Float;
+use crate::math::Lanes;
+
+pub(super) struct SigmoidMse;
+
+impl Definition for SigmoidMse {
+    const PROPERTIES: Properties = Properties {
+        name: "sigmoid-mse",
+        link: Link::Sigmoid,
+        targets: Targets::UnitInterval,
+        convexity: Convexity::NonConvex,
+        greatest_curvature: 0.08,
+        is_cross_entropy: false,
+    };
+
+    #[inline(always)]
+    fn residuals<V: Lanes, O: Outputs<V> + ?Sized>(scores: &mut O, targets: &O, weight: V) -> V {
+        sum_over_outputs(scores, targets, weight, one_output)
+    }
+
+    #[inline(always)]
+    fn curvature<T: Float>(p: T) -> T {
+        p * (T::ONE - p) * (p * (T::ONE - p))
+    }
+
+    #[inline(always)]
+    fn hessian(scores: &mut [f64]) {
+        for z in scores {
+            let slope = Sigmoid::of(*z).slope();
+            *z = slope * slope;
+        }
+    }
+
+    /// Without convexity there is no dual point to keep feasible.
+    #[inline(always)]
+    fn hessian_product(hessian: &[f64], step: &mut [f64]) -> Response {
+        diagonal_product(hessian, step)
+    }
+}
+
+#[inline(always)]
+fn one_output<V: Lanes>(z: V, y: V) -> (V, V) {
+    let sigmoid = Sigmoid::of(z);
+    let error = sigmoid.minus(y);
+    (z.constant(0.5) * error * error, error * sigmoid.slope())
+}

@@ -1,0 +1,114 @@
+//! The one list of back ends, and how `auto` chooses among them.
+
+use std::num::NonZero;
+
+use monolayer_core::{Backend, Data, Float, Kernels, Level, Serial};
+use monolayer_parallel::{Parallel, Threads, row_nanoseconds};
+
+use crate::error::{Result, Setting};
+use crate::named::Named;
+
+/// Who computes the passes. All give the same bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum BackendChoice {
+    /// The tuned kernels, on as many threads as pay. It never takes a GPU.
+    #[default]
+    Auto,
+    /// The plain loop.
+    PerSample,
+    /// ndarray and matrixmultiply.
+    Batch,
+    /// The tuned kernels, on one thread.
+    Simd,
+    /// The tuned kernels, on as many threads as pay.
+    Parallel,
+    /// The first NVIDIA GPU, with the tuned kernels for all but the passes.
+    Cuda,
+}
+
+impl Named for BackendChoice {
+    const SETTING: Setting = Setting::Backend;
+    const NAMES: &'static [(&'static str, Self)] = &[
+        ("auto", Self::Auto),
+        ("per-sample", Self::PerSample),
+        ("batch", Self::Batch),
+        ("simd", Self::Simd),
+        ("parallel", Self::Parallel),
+        ("cuda", Self::Cuda),
+    ];
+}
+
+impl BackendChoice {
+    /// Every back end, from the plainest up, whether or not it can run here.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::NAMES[1..].iter().map(|&(_, choice)| choice)
+    }
+
+    /// Whether it can run here, and if not, why.
+    pub fn available(self) -> Result<()> {
+        Engine::new(self, None).map(drop)
+    }
+}
+
+pub(crate) fn thread_count(threads: Option<usize>) -> Result<Option<NonZero<usize>>> {
+    const MOST_THREADS: usize = 1024;
+
+    Setting::Threads.within(threads.unwrap_or(1), 1, MOST_THREADS)?;
+    Ok(threads.and_then(NonZero::new))
+}
+
+/// A back end that is ready for data. [`Settings`](crate::Settings) names one; to use a kernel or an
+/// instruction set of your own, change the fields and call [`fit_on`](crate::fit_on).
+#[derive(Clone)]
+pub struct Engine {
+    /// The back end that it stands for.
+    pub choice: BackendChoice,
+    /// What computes a block on the CPU.
+    pub kernels: Kernels,
+    /// The threads that share the blocks.
+    pub threads: Threads,
+}
+
+impl Engine {
+    /// The back end `choice`, on at most `threads` threads; by default one per core.
+    pub fn new(choice: BackendChoice, threads: Option<usize>) -> Result<Self> {
+        let (one, threads) = (NonZero::new(1), thread_count(threads)?);
+        let (kernels, threads) = match choice {
+            BackendChoice::PerSample => (monolayer_per_sample::kernels(Level::new()), one),
+            BackendChoice::Batch => (monolayer_batch::kernels()?, one),
+            BackendChoice::Simd => (monolayer_simd::kernels(Level::new()), one),
+            BackendChoice::Auto | BackendChoice::Parallel => (monolayer_simd::kernels(Level::new()), threads),
+            #[cfg(not(feature = "cuda"))]
+            BackendChoice::Cuda => {
+                Err(monolayer_core::BackendError("this build has no cuda feature".into()))?
+            }
+            #[cfg(feature = "cuda")]
+            BackendChoice::Cuda => {
+                monolayer_cuda::gpu()?;
+                (monolayer_simd::kernels(Level::new()), threads)
+            }
+        };
+        Ok(Self { choice, kernels, threads: Threads::new(threads) })
+    }
+
+    /// Gives it `data`. Also says which back end `Auto` became.
+    pub fn open<'a, T: Float>(&self, data: Data<'a, T>) -> Result<(BackendChoice, Box<dyn Backend<T> + 'a>)> {
+        #[cfg(feature = "cuda")]
+        if self.choice == BackendChoice::Cuda {
+            let gpu = monolayer_cuda::Cuda::new(&self.kernels, data, self.threads.clone())?;
+            return Ok((self.choice, Box::new(gpu)));
+        }
+        let nanoseconds =
+            data.features.rows().count() * row_nanoseconds::<T>(data.features.width, data.outputs);
+        let chosen = match self.choice {
+            BackendChoice::Auto if self.threads.useful(nanoseconds) == 1 => BackendChoice::Simd,
+            BackendChoice::Auto => BackendChoice::Parallel,
+            named => named,
+        };
+        // Even where a pass stays on one thread, a Gram matrix may repay more.
+        Ok(match self.threads.count() {
+            1 => (chosen, Box::new(Serial::new(&self.kernels, data))),
+            _ => (chosen, Box::new(Parallel::new(&self.kernels, data, self.threads.clone()))),
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! The model file.
+
+use std::io::Write;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::definition::Model;
+use crate::error::{Error, Result};
+use crate::output::OutputFile;
+
+/// The version of the model file that this release writes.
+pub const FORMAT: u64 = 1;
+
+#[derive(Serialize)]
+struct Written<'a> {
+    format: u64,
+    digest: String,
+    #[serde(flatten)]
+    model: &'a Model,
+}
+
+#[derive(Deserialize)]
+struct Heading {
+    format: u64,
+    digest: Option<String>,
+}
+
+impl Model {
+    /// The text of the model file.
+    pub fn to_json(&self) -> Result<String> {
+        self.check()?;
+        let written = Written { format: FORMAT, digest: self.digest(), model: self };
+        serde_json::to_string_pretty(&written)
+            .map(|text| text + "\n")
+            .map_err(|error| Error::ModelFile(error.to_string()))
+    }
+
+    /// Reads the text of a model file. If it has a digest, the weights must match it.
+    pub fn from_json(text: impl AsRef<[u8]>) -> Result<Self> {
+        let damaged = |error| Error::ModelFile(format!("not a model file, or a damaged one: {error}"));
+        let Heading { format, digest } = serde_json::from_slice(text.as_ref()).map_err(damaged)?;
+        if format != FORMAT {
+            let advice =
+                if format > FORMAT { "it is from a newer Monolayer, so upgrade" } else { "it is damaged" };
+            return Err(Error::ModelFile(format!(
+                "the model file has format {format}, not {FORMAT}; {advice}"
+            )));
+        }
+        let model: Self = serde_json::from_slice(text.as_ref()).map_err(damaged)?;
+        model.check()?;
+        if digest.is_some_and(|digest| digest != model.digest()) {
+            let problem = "the model file is damaged: its weights do not match its digest (after editing them, remove it)";
+            return Err(Error::ModelFile(problem.into()));
+        }
+        Ok(model)
+    }
+
+    /// Writes the model file, as an [`OutputFile`].
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, text) = (path.as_ref(), self.to_json()?);
+        let write = || {
+            let mut file = OutputFile::create(path)?;
+            file.write_all(text.as_bytes())?;
+            file.finish()
+        };
+        write().map_err(|error| Error::Io { path: path.into(), error })
+    }
+
+    /// Reads a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = std::fs::read(path).map_err(|error| Error::Io { path: path.into(), error })?;
+        Self::from_json(text).map_err(|error| Error::ModelFile(format!("{}: {error}", path.display())))
+    }
+}

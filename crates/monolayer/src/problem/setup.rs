@@ -1,0 +1,218 @@
+//! What is settled before any solver runs: the model, the row weights, the columns' statistics.
+
+use std::sync::Arc;
+
+use monolayer_core::{Float, Loss, Moments, Targets};
+
+use crate::data::is_offset;
+use crate::error::{Error, Result, Setting, require};
+use crate::named::Named;
+use crate::rows::{ColumnMoments, DataSummary, PassSpec, RowSums};
+use crate::settings::{ClassWeight, Init, Scale, Settings, Solver};
+
+/// The largest power of two up to a positive number. Dividing by it rounds nothing.
+fn power_of_two(value: f64) -> f64 {
+    f64::from_bits(value.max(f64::MIN_POSITIVE).to_bits() & f64::INFINITY.to_bits())
+}
+
+/// The penalties in the objective.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Penalty {
+    pub l2: f64,
+    pub l1: f64,
+}
+
+impl Penalty {
+    pub fn is_none(self) -> bool {
+        self.l2 == 0.0 && self.l1 == 0.0
+    }
+}
+
+pub(crate) struct Problem<'a> {
+    pub settings: &'a Settings,
+    pub summary: DataSummary,
+    pub spec: Arc<PassSpec>,
+    /// Of the stored features, under the back end's row weights.
+    pub columns: Moments,
+    pub targets: Option<Moments>,
+    /// A row weight in the user's units is this many times the back end's.
+    weight_unit: f64,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(rows: &mut dyn RowSums, settings: &'a Settings) -> Result<Self> {
+        let summary = summary(rows, settings)?;
+        let (loss, outputs) = model(&summary, settings)?;
+        let mut class_factors = settings.class_weight.factors(&summary.class_totals)?;
+        let mean_weight = summary.class_totals.iter().zip(&class_factors).map(|(a, b)| a * b).sum::<f64>()
+            / summary.rows as f64;
+        require!(mean_weight > 0.0, "the row weights are all zero");
+        require!(mean_weight.is_finite(), "the row weights are too large to add up");
+        // Weights near 1 cannot overflow or vanish in f32.
+        let weight_unit = power_of_two(mean_weight * 1.5);
+        class_factors.iter_mut().for_each(|factor| *factor /= weight_unit);
+        let (columns, targets) = columns(rows, &summary, &class_factors)?;
+
+        let in_batches = settings.batch_size.is_some();
+        let shift = (0..summary.features).map(|column| {
+            let shift = match (in_batches, settings.bias && settings.scale == Scale::Standard) {
+                (false, _) if is_offset(&columns, column) => columns.mean[column],
+                (false, _) => 0.0,
+                // Steps in batches are taken on the rows just as the kernel reads them.
+                (true, true) => columns.mean[column],
+                (true, false) => -summary.origin[column],
+            };
+            if summary.is_f32 { f32::narrow(shift).widen() } else { shift }
+        });
+        let (mut target_offset, mut target_unit) = (vec![0.0; outputs], 1.0);
+        if let (true, Some(targets)) = (loss.is_quadratic(), &targets) {
+            let mut largest = 0.0_f64;
+            for (output, offset) in target_offset.iter_mut().enumerate() {
+                *offset =
+                    if settings.bias && is_offset(targets, output) { targets.mean[output] } else { 0.0 };
+                largest = largest.max(targets.deviation(output)).max((targets.mean[output] - *offset).abs());
+            }
+            require!(largest < 1e150, "the target is too large to compute with; change its units");
+            target_unit = if largest > 0.0 { power_of_two(largest) } else { 1.0 };
+        }
+        let spec = Arc::new(PassSpec {
+            loss,
+            outputs,
+            class_factors,
+            shift: shift.collect(),
+            target_offset,
+            target_unit,
+        });
+        Ok(Self { settings, summary, spec, columns, targets, weight_unit })
+    }
+
+    /// The same problem on the rows that `source` now covers, with statistics from those alone.
+    pub fn on_other_rows(&self, rows: &mut dyn RowSums) -> Result<Self> {
+        let summary = summary(rows, self.settings)?;
+        let (columns, targets) = columns(rows, &summary, &self.spec.class_factors)?;
+        Ok(Self { summary, spec: self.spec.clone(), columns, targets, ..*self })
+    }
+
+    /// The spacing of the floats in which passes are computed.
+    pub fn epsilon(&self) -> f64 {
+        if self.summary.is_f32 { <f32 as Float>::EPSILON } else { f64::EPSILON }
+    }
+
+    /// A column's standard deviation; 0 if its values differ by no more than rounding.
+    pub fn deviation(&self, column: usize) -> f64 {
+        let (deviation, mean) =
+            (self.columns.deviation(column), self.columns.mean[column] + self.summary.origin[column]);
+        if deviation > f64::EPSILON * mean.abs() { deviation } else { 0.0 }
+    }
+
+    /// Whether a column of this size is so close to underflow that its weight would overflow.
+    pub fn is_vanishing(&self, size: f64) -> bool {
+        self.summary.is_f32 && size > 0.0 && size < 1e-35
+    }
+
+    /// What the scale setting divides a column by.
+    pub fn divisor(&self, column: usize) -> f64 {
+        let is_binary = self.columns.binary[column] && self.summary.origin[column] == 0.0;
+        let divided = self.settings.scale == Scale::Standard && !is_binary && self.deviation(column) > 0.0;
+        if divided { self.deviation(column) } else { 1.0 }
+    }
+
+    /// The penalty that the settings ask for.
+    pub fn penalty(&self) -> Penalty {
+        let Settings { l2, l1, solver, .. } = *self.settings;
+        let has_default = solver == Solver::Auto && self.spec.loss.properties().is_cross_entropy;
+        let default = if has_default { 1.0 / self.total_weight() } else { 0.0 };
+        Penalty { l2: l2.map_or(default, |l2| l2 / self.penalty_divisor()), l1: l1 / self.penalty_divisor() }
+    }
+
+    /// The penalty whose two parts add up to `strength`, in the ratio of the settings.
+    pub fn penalty_of(&self, strength: f64) -> Penalty {
+        let (l1, l2) = (self.settings.l1, self.settings.l2.unwrap_or(0.0));
+        let share = if l1 > 0.0 { l1 / (l1 + l2) } else { 0.0 };
+        Penalty {
+            l2: strength * (1.0 - share) / self.penalty_divisor(),
+            l1: strength * share / self.penalty_divisor(),
+        }
+    }
+
+    pub fn penalty_divisor(&self) -> f64 {
+        if self.settings.penalise_sum { self.total_weight() } else { 1.0 }
+    }
+
+    fn total_weight(&self) -> f64 {
+        self.columns.weight * self.weight_unit
+    }
+
+    /// The weighted mean of each output's target.
+    pub fn mean_targets(&self) -> Vec<f64> {
+        if let Some(targets) = &self.targets {
+            return targets.mean.clone();
+        }
+        let shares = self
+            .summary
+            .class_totals
+            .iter()
+            .zip(&self.spec.class_factors)
+            .map(|(a, b)| a * b / self.columns.weight);
+        shares.skip(self.summary.labels.len() - self.spec.outputs).collect()
+    }
+}
+
+fn summary(rows: &mut dyn RowSums, settings: &Settings) -> Result<DataSummary> {
+    let summary = rows.summary()?;
+    let given = |class: usize| match &settings.class_weight {
+        ClassWeight::Each(weights) => weights.get(class).copied().unwrap_or(1.0),
+        _ => 1.0,
+    };
+    let mut present =
+        (0..summary.class_totals.len()).filter(|&class| summary.class_totals[class] * given(class) > 0.0);
+    let first = present.next().ok_or_else(|| Error::Data("the row weights are all zero".into()))?;
+    // Descent from an existing model may well be shown one class at a time.
+    let continues =
+        settings.solver == Solver::Gd && matches!(settings.init, Init::Model(_)) && summary.labels.len() > 1;
+    if !summary.labels.is_empty() && present.next().is_none() && !continues {
+        return Err(Error::OneClass { class: summary.labels[first].clone() });
+    }
+    Ok(summary)
+}
+
+fn columns(
+    rows: &mut dyn RowSums,
+    summary: &DataSummary,
+    class_factors: &[f64],
+) -> Result<(Moments, Option<Moments>)> {
+    let ColumnMoments { features, targets } = rows.moments(class_factors)?;
+    // Sums of a column, and its weight, must stay far from the ends of the type's range. Tiny
+    // `f32` columns are no mistake, since real embeddings have dead dimensions: see `is_vanishing`.
+    let (least, most) = if summary.is_f32 { (0.0, 1e30) } else { (1e-140, 1e140) };
+    let usable = |column: usize| {
+        let size = features.mean[column].abs() + features.deviation(column);
+        size == 0.0 || (least..most).contains(&size)
+    };
+    match (0..summary.features).find(|&column| !usable(column)) {
+        Some(feature) => Err(Error::OutOfRange { feature }),
+        None => Ok((features, targets)),
+    }
+}
+
+/// The model and its number of outputs.
+fn model(summary: &DataSummary, settings: &Settings) -> Result<(Loss, usize)> {
+    let classes = summary.labels.len();
+    let loss = settings.model.unwrap_or(Loss::for_classes(classes));
+    let name = loss.name();
+    match loss.targets() {
+        Targets::Real => require!(classes == 0, "{name} needs numbers as its target, not classes"),
+        Targets::Classes => {
+            require!(classes > 0, "{name} needs classes as its target; for numbers, use linear")
+        }
+        Targets::UnitInterval => {
+            require!(
+                summary.targets_in_unit_interval,
+                "{name} needs classes, or targets from 0 to 1; try linear"
+            )
+        }
+    }
+    let applies = classes > 0 || settings.class_weight == ClassWeight::Equal;
+    Setting::ClassWeight.expect(applies, || "needs a target of classes".into())?;
+    Ok((loss, if classes == 0 { summary.target_width } else { loss.outputs(classes) }))
+}

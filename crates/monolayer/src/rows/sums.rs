@@ -1,0 +1,63 @@
+//! All that a solver may ask of the rows. It never indexes one.
+
+use std::sync::Arc;
+
+use monolayer_core::{Loss, Moments, Sums, Want, gram};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::BackendChoice;
+use crate::error::Result;
+use crate::label::Label;
+
+/// Sums over the rows, each added in the order of the block tree.
+pub(crate) trait RowSums {
+    /// What the rows are, without a look at the matrix.
+    fn summary(&mut self) -> Result<DataSummary>;
+
+    /// The statistics of the columns, with a factor on the weights of each class's rows.
+    fn moments(&mut self, class_factors: &[f64]) -> Result<ColumnMoments>;
+
+    /// The loss and its gradient, computed in the data's float type.
+    fn pass(&mut self, spec: &Arc<PassSpec>, parameters: &[f64], want: Want) -> Result<Sums<f64>>;
+
+    /// A Gram matrix, as a packed lower triangle.
+    fn gram(&mut self, spec: &Arc<PassSpec>, request: &gram::Request) -> Result<Vec<f64>>;
+
+    /// The back end that has made the passes so far.
+    fn backend(&self) -> BackendChoice;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DataSummary {
+    pub rows: usize,
+    pub features: usize,
+    pub is_f32: bool,
+    /// What was subtracted from each feature before it was stored.
+    pub origin: Vec<f64>,
+    /// Empty unless the target is classes.
+    pub labels: Vec<Label>,
+    /// The sum of the row weights in each class; for a target of values, in all rows.
+    pub class_totals: Vec<f64>,
+    pub target_width: usize,
+    pub targets_in_unit_interval: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ColumnMoments {
+    pub features: Moments,
+    /// Absent for a target of classes.
+    pub targets: Option<Moments>,
+}
+
+/// How a back end reads the rows, for the whole of a fit.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PassSpec {
+    pub loss: Loss,
+    pub outputs: usize,
+    /// A factor on the row weights for each entry of [`DataSummary::class_totals`].
+    pub class_factors: Vec<f64>,
+    pub shift: Vec<f64>,
+    /// Targets are read as `(y − offset) / unit`, so that `f32` holds them whatever their units.
+    pub target_offset: Vec<f64>,
+    pub target_unit: f64,
+}
