@@ -12,28 +12,7 @@ use monolayer::{
 };
 use monolayer_table::{Charset, Decimal, Memory, ReadOptions, Roles, Task};
 
-use crate::demo::Demo;
-
-/// A mistake in the call rather than in the data. It ends the program with status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct WrongCall(pub String);
-
-/// Calls a setting that the library refused by the name of its option.
-pub fn as_option(error: monolayer::Error) -> anyhow::Error {
-    match error {
-        monolayer::Error::Setting { name: monolayer::Setting::LearningRate, problem } => {
-            WrongCall(format!("--lr {problem}")).into()
-        }
-        monolayer::Error::Setting { name: monolayer::Setting::CrossValidation, problem } => {
-            WrongCall(format!("--cv {problem}")).into()
-        }
-        monolayer::Error::Setting { name, problem } => {
-            WrongCall(format!("--{} {problem}", name.to_string().replace(' ', "-"))).into()
-        }
-        other => other.into(),
-    }
-}
+use crate::messages::WrongCall;
 
 /// Trains linear, logistic and softmax models: fast, converged, and the same to the bit everywhere
 #[derive(Parser)]
@@ -160,6 +139,24 @@ pub struct Demos {
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Demo {
+    /// Linear regression on one feature
+    Line,
+    /// Linear regression on two features
+    Plane,
+    /// Logistic regression on basketball statistics
+    Draft,
+    /// Softmax on Iris: the tutorial's run, the default fit, and why to shuffle
+    Iris,
+    /// A sigmoid with squared error, before and after training
+    Blobs,
+    /// A step that is too small, right, and too large
+    LearningRate,
+    /// What one layer cannot learn
+    Xor,
 }
 
 #[derive(Args)]
@@ -303,11 +300,8 @@ fn probability(text: &str) -> Result<f64, &'static str> {
 
 fn test_size(text: &str) -> Result<TestSize, &'static str> {
     let fraction = || text.parse().ok().filter(|share| (0.0..1.0).contains(share)).map(TestSize::Fraction);
-    text.parse()
-        .ok()
-        .map(TestSize::Rows)
-        .or_else(fraction)
-        .ok_or("expected a fraction below 1, or a number of rows")
+    let rows = text.parse().ok().map(TestSize::Rows);
+    rows.or_else(fraction).ok_or("expected a fraction below 1, or a number of rows")
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {
@@ -344,10 +338,7 @@ impl Fitting {
     /// Every file that the fit reads.
     pub fn inputs(&self) -> Vec<PathBuf> {
         let weights = self.labels.as_ref().and(self.weights.as_ref()).map(PathBuf::from);
-        [Some(self.data.clone()), self.labels.clone(), Some(self.init.clone()), weights]
-            .into_iter()
-            .flatten()
-            .collect()
+        [&self.data, &self.init].into_iter().chain(&self.labels).cloned().chain(weights).collect()
     }
 
     pub fn roles(&self) -> Roles {
@@ -357,13 +348,8 @@ impl Fitting {
             Some(Loss::Logistic | Loss::SigmoidMse) => Task::ClassesOrShares,
             None => Task::Infer,
         };
-        Roles {
-            target: self.target.clone(),
-            task,
-            weights: self.weights.clone(),
-            drop: self.drop.clone(),
-            keep: self.keep.clone(),
-        }
+        let (target, drop, keep) = (self.target.clone(), self.drop.clone(), self.keep.clone());
+        Roles { target, task, weights: self.weights.clone(), drop, keep }
     }
 
     pub fn settings(&self) -> Result<Settings> {
@@ -386,11 +372,7 @@ impl Fitting {
             l2: self.l2,
             l1: self.l1,
             cross_validation: self.cv.map(|folds| CrossValidation { folds, strengths: Vec::new() }),
-            class_weight: if self.class_weight.is_some() {
-                ClassWeight::Balanced
-            } else {
-                ClassWeight::Equal
-            },
+            class_weight: self.class_weight.as_ref().map_or(ClassWeight::Equal, |_| ClassWeight::Balanced),
             bias: !self.no_bias,
             max_passes: self.max_passes,
             seed: self.seed,
@@ -398,7 +380,7 @@ impl Fitting {
             threads: self.reading.threads(),
             ..Settings::default()
         };
-        settings.check().map_err(as_option)?;
+        settings.check()?;
         self.backend.available()?;
         Ok(settings)
     }

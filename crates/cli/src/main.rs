@@ -1,35 +1,35 @@
 //! The `monolayer` command.
 
 mod args;
-mod charts;
-mod demo;
+mod commands;
 mod document;
-mod evaluate;
 mod job;
 mod matrix;
+mod messages;
 mod output;
-mod predict;
 mod progress;
 mod report;
 mod saved;
 mod summary;
-mod train;
-mod verify;
+mod trained;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::args::{Cli, Command, WrongCall};
+use crate::{
+    args::{Cli, Command},
+    commands::{demo, evaluate, predict, train, verify},
+};
 
 fn main() -> ExitCode {
     match run(Cli::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            output::tell("error", &format!("{error:#}"));
-            ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
+            output::tell("error", &messages::error_text(&error));
+            ExitCode::from(if messages::is_wrong_call(&error) { 2 } else { 1 })
         }
     }
 }

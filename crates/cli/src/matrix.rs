@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use monolayer::{Dataset, Label, Matrix, Target};
 use monolayer_table::{Array, Notes, ReadOptions, Source, Table, Targets, Task, wording::count};
 
-use crate::args::{Dtype, WrongCall};
+use crate::{args::Dtype, messages::WrongCall};
 
 pub enum Features {
     /// Row-major f32 or f64, used where it lies.

@@ -6,7 +6,7 @@ use monolayer_table::wording::{count, grouped, printable, quoted_list};
 use crate::{
     document::{Document, duration, percent, significant},
     job::Job,
-    train::Trained,
+    trained::Trained,
 };
 
 const MOST_FEATURES: usize = 8;

@@ -3,6 +3,9 @@
 //! Training reads a whole [`Table`], picks its targets, and learns an [`Encoding`] from the training rows.
 //! Prediction binds that encoding to a new file, whose rows then stream through in bounded memory.
 //!
+//! Data goes through three folders, each of which imports only those before it: `read` turns bytes into cells,
+//! `columns` decides what each column holds, and `encode` turns columns into features.
+//!
 //! ```
 //! use monolayer_table::{ReadOptions, Roles, Source, Table, Targets};
 //!
@@ -19,62 +22,35 @@
 //! # Ok::<(), monolayer_table::Error>(())
 //! ```
 
-mod binding;
-mod cells;
-mod delimited;
-mod encoding;
-mod examples;
-mod features;
-mod fields;
-mod formats;
-mod layout;
-mod levels;
-mod libsvm;
-mod means;
+mod columns;
+mod encode;
+mod error;
 mod memory;
-mod names;
-mod npy;
-mod number;
+mod message;
 mod pipeline;
-mod plain;
-mod reader;
-mod recent;
-mod source;
-mod table;
-mod target;
-mod text;
+mod read;
+mod training;
 pub mod wording;
 
-pub use binding::{Binding, Block};
-pub use encoding::Encoding;
-pub use examples::{Encoded, Examples, Roles};
+pub use columns::{
+    roles::Roles,
+    table::Table,
+    target::{Targets, Task},
+};
+pub use encode::{
+    binding::{Binding, Block},
+    encoder::Encoded,
+    encoding::Encoding,
+};
+pub use error::{Error, Result};
 pub use memory::Memory;
-pub use npy::{Array, Element, npy_header};
-pub use number::Decimal;
+pub use message::{Message, Notes, Setting};
 pub use pipeline::map_in_order;
-pub use source::{ReadOptions, Source};
-pub use table::Table;
-pub use target::{Targets, Task};
-pub use text::Charset;
-
-/// Why a file cannot be used: one sentence with the cause and, where there is one, the line and column.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
-        Self(error.to_string())
-    }
-}
-
-/// The result of reading or encoding.
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// A line for each thing that was inferred, left out or filled in.
-pub type Notes = Vec<String>;
-
-macro_rules! fail {
-    ($($message:tt)*) => { return Err($crate::Error(format!($($message)*)).into()) };
-}
-use fail;
+pub use read::{
+    npy::{Array, Element, npy_header},
+    number::Decimal,
+    options::ReadOptions,
+    source::Source,
+    text::Charset,
+};
+pub use training::Examples;

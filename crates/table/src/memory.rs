@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, str::FromStr};
 
-use crate::{Error, Result, fail, wording::bytes};
+use crate::{Error, Result, error::fail};
 
 /// A limit in bytes. Read-only mapped files do not count, since the system can drop their pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ impl Memory {
     /// Refuses a job of `needed` bytes that is over the limit. `job` names it in the message.
     pub fn check(self, needed: u64, job: impl FnOnce() -> String) -> Result<()> {
         if needed > self.0 {
-            fail!("not enough memory for {}: {} needed, {} allowed", job(), bytes(needed), bytes(self.0));
+            return Err(Error::Memory { job: job(), needed, allowed: Some(self.0) });
         }
         Ok(())
     }
@@ -37,9 +37,8 @@ impl Memory {
         // Growing by an eighth, where `Vec` would double, keeps the address space close to what is used.
         let roomy = total.max(values.len() + values.len() / 8);
         if total > values.capacity() {
-            if values.try_reserve_exact(roomy - values.len()).is_err() {
-                fail!("not enough memory for {}: the system refused {}", job(), bytes(needed));
-            }
+            let refused = |_| Error::Memory { job: job(), needed, allowed: None };
+            values.try_reserve_exact(roomy - values.len()).map_err(refused)?;
             #[cfg(target_os = "linux")]
             prefer_huge_pages(values);
         }
@@ -68,11 +67,8 @@ impl FromStr for Memory {
 
     /// Bytes, or a number followed by K, M, G or T, which are powers of 1024.
     fn from_str(text: &str) -> Result<Self> {
-        let lower = text.to_lowercase();
-        let short = lower.trim_end_matches(['i', 'b']);
-        let power = short.chars().last().and_then(|last| "kmgt".find(last)).map_or(0, |index| index + 1);
-        match short[..short.len() - power.min(1)].trim().parse::<f64>() {
-            Ok(number) if number > 0.0 => Ok(Self((number * (1u64 << (10 * power)) as f64) as u64)),
+        match parse_size::Config::new().with_binary().parse_size(text) {
+            Ok(size @ 1..) => Ok(Self(size)),
             _ => fail!("expected a size such as 500M or 8G"),
         }
     }

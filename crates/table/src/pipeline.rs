@@ -15,18 +15,18 @@ pub fn map_in_order<Job, Done, E: Send>(
     work: impl Fn(Job) -> Result<Done, E> + Sync,
     sink: impl FnMut(Done) -> Result<(), E> + Send,
 ) -> Result<(), E> {
-    // The sink itself is the baton. A thread that fails drops it, which ends all that wait behind.
-    let (first, baton) = mpsc::channel();
+    // The sink is passed from each job to the next. A thread that fails drops it, which ends all that wait for it.
+    let (first, turn) = mpsc::channel();
     first.send(sink).expect("the receiver is alive");
-    let queue = Mutex::new((jobs.fuse(), baton));
+    let queue = Mutex::new((jobs.fuse(), turn));
     let run = || loop {
-        let (pass_on, next_baton) = mpsc::channel();
+        let (pass_on, next_turn) = mpsc::channel();
         let Ok(mut locked) = queue.lock() else { return Ok(()) };
         let Some(job) = locked.0.next() else { return Ok(()) };
-        let baton = std::mem::replace(&mut locked.1, next_baton);
+        let turn = std::mem::replace(&mut locked.1, next_turn);
         drop(locked);
         let done = job.and_then(&work);
-        let Ok(mut sink) = baton.recv() else { return Ok(()) };
+        let Ok(mut sink) = turn.recv() else { return Ok(()) };
         sink(done?)?;
         pass_on.send(sink).ok();
     };

@@ -57,9 +57,5 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// A size in binary units.
 pub fn bytes(size: u64) -> String {
-    const UNITS: [&str; 7] = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-    match size.max(1).ilog2() as usize / 10 {
-        0 => format!("{size} bytes"),
-        unit => format!("{:.1} {}", size as f64 / (1u64 << (10 * unit)) as f64, UNITS[unit]),
-    }
+    bytesize::ByteSize(size).display().iec().to_string()
 }

@@ -1,25 +1,23 @@
-//! The charts of a fit. They draw a sample of the rows, so a page is as small for a million as for a thousand.
+//! The web page of a fit, and which charts it shows.
 
+mod charts;
 mod pictures;
+mod sample;
 
 use anyhow::Result;
-use monolayer::{
-    ClassMetrics, ClassWeight, Fit, Loss, Matrix, Metrics, Model, Output, Solver, random::Random,
-};
-use monolayer_table::{
-    Targets,
-    wording::{count, grouped},
-};
+use monolayer::{ClassMetrics, ClassWeight, Fit, Loss, Metrics, Model, Solver};
+use monolayer_table::wording::count;
 
+use self::{
+    charts::{INK, Mark, Plot, Point, Series, colour, span},
+    sample::Sample,
+};
 use crate::{
-    charts::{self, INK, Mark, Plot, Point, Series, colour, span},
     document::{Document, Figure, significant},
     summary::{self, effect},
-    train::Trained,
+    trained::Trained,
 };
 
-const MOST_POINTS: usize = 1200;
-const MOST_SAMPLED_VALUES: usize = 1 << 22;
 const MOST_CURVE_POINTS: usize = 400;
 const MOST_NAMES: usize = 20;
 
@@ -35,60 +33,6 @@ pub fn page(trained: &Trained, file: &str) -> Result<String> {
     Ok(document.html(&format!("Monolayer: {file}")))
 }
 
-/// Some rows, with what they should and do predict.
-struct Sample {
-    features: Vec<f64>,
-    /// The class's index, or the first target.
-    truths: Vec<f64>,
-    /// The true class's probability, or the first output.
-    predictions: Vec<f64>,
-    description: String,
-}
-
-impl Sample {
-    fn new(Trained { job, fit, .. }: &Trained, among: Option<&[u32]>) -> Result<Self> {
-        let (data, predictor) = (&job.data, fit.model.predictor().threads(Some(1)));
-        let (total, width) =
-            (among.map_or(data.targets.rows(), <[u32]>::len), predictor.width(Output::Predictions));
-        let size = total.min(MOST_POINTS).min(MOST_SAMPLED_VALUES / (data.width + width)).max(1);
-        // One from each stretch of the file, at random within it so as not to lock onto a period in the rows.
-        let mut random = Random::new(0);
-        let pick = |index: usize| {
-            index * total / size + random.below((index + 1) * total / size - index * total / size)
-        };
-        let rows: Vec<usize> =
-            (0..size).map(pick).map(|at| among.map_or(at, |rows| rows[at] as usize)).collect();
-        let features: Vec<f64> = rows.iter().flat_map(|&row| data.row(row)).collect();
-        let predicted = predictor.predict(Matrix::new(&features[..], data.width)?)?;
-        let pair = |(&row, predicted): (&usize, &[f64])| match &data.targets {
-            Targets::Classes { codes, .. } => (f64::from(codes[row]), predicted[codes[row] as usize]),
-            Targets::Values { values, outputs } => (values[row * outputs], predicted[0]),
-        };
-        let (truths, predictions) = rows.iter().zip(predicted.chunks(width)).map(pair).unzip();
-        let all = count(total, if among.is_some() { "held-out row" } else { "row" });
-        let description = if size < total {
-            format!("A sample of {} of the {all}", grouped(size))
-        } else {
-            format!("All {all}")
-        };
-        Ok(Self { features, truths, predictions, description })
-    }
-
-    fn pairs(&self) -> impl Iterator<Item = Point> {
-        self.truths.iter().copied().zip(self.predictions.iter().copied())
-    }
-
-    /// A series of dots for each class.
-    fn by_class(&self, model: &Model, mut place: impl FnMut(usize) -> Point) -> Vec<Series> {
-        let series = |(class, label): (usize, &monolayer::Label)| {
-            Series::new(label.to_string(), Mark::Dots, colour(class), Vec::new())
-        };
-        let mut all: Vec<Series> = model.classes.iter().enumerate().map(series).collect();
-        self.truths.iter().enumerate().for_each(|(row, &class)| all[class as usize].points.push(place(row)));
-        all
-    }
-}
-
 pub fn figures(trained: &Trained) -> Result<Vec<Figure>> {
     let Trained { job, fit, .. } = trained;
     let (model, outputs) = (&fit.model, summary::output_names(&fit.model, &job.targets));
@@ -102,22 +46,13 @@ pub fn figures(trained: &Trained) -> Result<Vec<Figure>> {
     }
     figures.push(descent(trained)?);
     if let Some(validation) = &fit.validation {
-        let points: Vec<Point> = validation
-            .strengths
-            .iter()
-            .map(|strength| strength.log10())
-            .zip(validation.losses.iter().copied())
-            .collect();
+        let exponents = validation.strengths.iter().map(|strength| strength.log10());
+        let points: Vec<Point> = exponents.zip(validation.losses.iter().copied()).collect();
         let chosen = Series::new("chosen", Mark::Dots, colour(1), vec![points[validation.chosen]]);
-        let plot = Plot::new(
-            "penalty",
-            "held-out loss",
-            vec![Series::new("", Mark::Line, colour(0), points), chosen],
-        );
-        figures.push(
-            Plot { log_x: true, ..plot }
-                .figure("Cross-validation", "The mean loss over the folds, for each penalty tried.")?,
-        );
+        let series = vec![Series::new("", Mark::Line, colour(0), points), chosen];
+        let plot = Plot { log_x: true, ..Plot::new("penalty", "held-out loss", series) };
+        figures
+            .push(plot.figure("Cross-validation", "The mean loss over the folds, for each penalty tried.")?);
     }
     let sample = Sample::new(trained, job.held_out())?;
     match trained.scores() {
@@ -145,10 +80,8 @@ fn descent(Trained { job, fit, train, .. }: &Trained) -> Result<Figure> {
         _ => None,
     };
     let guesses = guess.map(|guess| vec![guess; fit.losses.len().max(2)]);
-    let curves: Vec<(&str, &[f64])> = [("model", &fit.losses[..])]
-        .into_iter()
-        .chain(guesses.as_deref().map(|line| ("constant guess", line)))
-        .collect();
+    let mut curves = vec![("model", &fit.losses[..])];
+    curves.extend(guesses.as_deref().map(|losses| ("constant guess", losses)));
     match job.settings.solver {
         Solver::Gd => loss_curves("epoch", &curves, "The objective after each epoch."),
         Solver::Auto if fit.losses.len() <= 1 => {
@@ -215,20 +148,13 @@ fn confusion(model: &Model, metrics: &ClassMetrics, held_out: bool) -> Option<Re
     let cell = |row: usize, column: usize| {
         let (counts, guess) = (&metrics.confusion[shown[row]], shown[column]);
         let share = counts[guess] as f64 / counts.iter().sum::<u64>().max(1) as f64;
-        (
-            share.sqrt() * if row == column { -1.0 } else { 1.0 },
-            if share > 0.0 { counts[guess].to_string() } else { String::new() },
-        )
+        let text = if share > 0.0 { counts[guess].to_string() } else { String::new() };
+        (share.sqrt() * if row == column { -1.0 } else { 1.0 }, text)
     };
-    let part = if shown.len() < model.classes.len() {
-        format!(", for the {} most confused classes", shown.len())
-    } else {
-        String::new()
-    };
-    let caption = format!(
-        "{} rows by true class (down) and predicted class (across){part}.",
-        if held_out { "Held-out" } else { "Training" }
-    );
+    let part = (shown.len() < model.classes.len())
+        .then(|| format!(", for the {} most confused classes", shown.len()));
+    let (rows, part) = (if held_out { "Held-out" } else { "Training" }, part.unwrap_or_default());
+    let caption = format!("{rows} rows by true class (down) and predicted class (across){part}.");
     (!shown.is_empty()).then(|| charts::heat_map("Confusion matrix", caption, &names, &names, cell))
 }
 
@@ -243,12 +169,8 @@ fn weights(fit: &Fit, outputs: &[String]) -> Result<Figure> {
     }
     if let [output] = outputs {
         let effects: Vec<f64> = shown.iter().map(|&feature| effect(fit, 0, feature)).collect();
-        return charts::bars(
-            "Weights",
-            format!("{caption}. Orange raises the score of {output}, and blue lowers it."),
-            &names,
-            &effects,
-        );
+        let caption = format!("{caption}. Orange raises the score of {output}, and blue lowers it.");
+        return charts::bars("Weights", caption, &names, &effects);
     }
     if outputs.len() > MOST_NAMES {
         caption += &format!(" and the first {MOST_NAMES} of {}", count(outputs.len(), "output"));

@@ -5,11 +5,11 @@ use std::ops::Range;
 use anyhow::Result;
 use monolayer::{ClassMetrics, Loss, Matrix, Model};
 
-use super::Sample;
-use crate::{
+use super::{
     charts::{Mark, Plot, Point, Series, colour, shade, span},
-    document::{Figure, significant},
+    sample::Sample,
 };
+use crate::document::{Figure, significant};
 
 const BANDS: usize = 6;
 

@@ -165,6 +165,19 @@ fn unusable_targets_are_named() {
 }
 
 #[test]
+fn the_readers_advice_names_options() {
+    let folder = Folder::new();
+    let notes = folder.ok("train iris.csv").err;
+    assert_says(&notes, &["as the target; --target chooses another", "; --model overrules that"]);
+    folder.fails("train iris.csv --drop 1 --keep 1", 1, &["iris.csv: ", "to both --drop and --keep"]);
+    folder.write("d.csv", "x;y\n1,234;1\n2,500;2\n7;3\n");
+    folder.fails("train d.csv", 1, &["line 2", "with --decimal point or --decimal comma"]);
+    // Text from the file is never taken for a setting.
+    folder.write("d.csv", "x,y\n1,1\n2,2\n`missing`,3\n4,5\n");
+    folder.fails("train d.csv", 1, &["\"`missing`\" is not", "use --missing, --categorical or --drop"]);
+}
+
+#[test]
 fn iris_with_three_flags_is_the_same_fit() {
     let folder = Folder::new();
     let flags = IRIS.replace("setosa", "1,0,0").replace("versicolor", "0,1,0").replace("virginica", "0,0,1");

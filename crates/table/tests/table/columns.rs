@@ -92,7 +92,7 @@ fn codes_are_text_and_strays_are_errors() {
     let marked = table("age,y", 90, |row| {
         format!("{},{row}", if row % 3 == 0 { "unknown".into() } else { row.to_string() })
     });
-    assert_says(&refusal(marked), &["\"unknown\"", "--missing"]);
+    assert_says(&refusal(marked), &["\"unknown\"", "`missing`"]);
     let options = ReadOptions { categorical: strings(&["1"]), ..Default::default() };
     let result = read_with("v,y\n1.1,1\n1.10,2\n", &options, &Roles::default(), None).unwrap();
     assert_eq!(result.names, ["v=1.1", "v=1.10"]);

@@ -69,15 +69,19 @@ fn character_sets_are_decoded() {
     for (file, text) in [
         (encoding_rs::EUC_KR.encode(korean).0.to_vec(), korean),
         (encoding_rs::WINDOWS_1252.encode(western).0.to_vec(), western),
-        (encoding_rs::EUC_KR.encode(brief).0.to_vec(), brief),
         (utf16(u16::to_le_bytes), korean),
         (utf16(u16::to_be_bytes), korean),
     ] {
         let (decoded, clean) = (read(file), read(text));
         assert_eq!((decoded.names, decoded.targets), (clean.names, clean.targets));
     }
+    // One word is too little for the detector, so the note and the setting are the remedy.
+    let brief = encoding_rs::EUC_KR.encode(brief).0;
+    assert_says(&read(&brief).notes, &["read the text as", "`charset` overrules"]);
+    let options = ReadOptions { charset: Some("cp949".parse().unwrap()), ..Default::default() };
+    assert_eq!(read_with(brief, &options, &Roles::default(), None).unwrap().names, ["가격"]);
     let unmarked = &utf16(u16::to_le_bytes)[2..];
-    assert_says(&refusal(unmarked), &["--encoding"]);
+    assert_says(&refusal(unmarked), &["`charset` utf-16le"]);
     let options = ReadOptions { charset: Some("utf-16le".parse().unwrap()), ..Default::default() };
     assert_eq!(read_with(unmarked, &options, &Roles::default(), None).unwrap().names, ["키", "몸무게"]);
 }
@@ -129,7 +133,7 @@ fn headers_are_told_from_data() {
 #[test]
 fn an_ambiguous_number_is_not_guessed() {
     let file = "x;y\n1,234;1\n2,500;2\n7;3\n";
-    assert_says(&refusal(file), &["line 2", "\"1,234\"", "--decimal"]);
+    assert_says(&refusal(file), &["line 2", "\"1,234\"", "`Decimal::Comma`"]);
     for (decimal, first) in [(Decimal::Comma, 1.234), (Decimal::Point, 1234.0)] {
         let options = ReadOptions { decimal: Some(decimal), ..Default::default() };
         assert_eq!(read_with(file, &options, &Roles::default(), None).unwrap().matrix[0], first);

@@ -33,7 +33,7 @@ fn read_with(
     let examples = Table::read(source(file, options)?, options, &mut notes)?.examples(roles, &mut notes)?;
     let encoding = examples.learn_encoding(rows, &mut notes)?;
     let encoded = examples.encode(&encoding, &mut notes)?;
-    let (names, notes) = (encoding.feature_names(), notes.join("\n"));
+    let (names, notes) = (encoding.feature_names(), notes.iter().map(|note| format!("{note}\n")).collect());
     Ok(Read { encoding, names, matrix: encoded.matrix, targets: encoded.targets, notes })
 }
 

@@ -37,7 +37,7 @@ fn bad_targets() {
     let file = table("kind,price,name", 50, |row| format!("{},{row}.5,n{row}", ["a", "b"][row % 2]));
     let target = |name, task| Roles { target: strings(&[name]), task, ..Default::default() };
     assert_says(&refusal(&file), &["\"name\"", "names, not classes", "\"price\", \"kind\""]);
-    assert_says(&refuse(&file, target("price", Task::Classes)), &["--model linear"]);
+    assert_says(&refuse(&file, target("price", Task::Classes)), &["`Task::Values`"]);
     assert_says(&refuse(&file, target("kind", Task::Values)), &["line 2", "not a number"]);
     assert_says(&refuse(&file, target("prise", Task::Infer)), &["did you mean \"price\""]);
     assert_says(&refuse(&file, target("4", Task::Infer)), &["3 columns"]);
@@ -49,6 +49,12 @@ fn bad_targets() {
 fn a_matrix_over_the_limit_is_refused() {
     let options = ReadOptions { memory: "100K".parse().unwrap(), ..Default::default() };
     assert_eq!(options.memory, Memory(102_400));
+    for (size, bytes) in
+        [("8G", 8 << 30), ("8GB", 8 << 30), ("8 GiB", 8 << 30), ("1.5m", 3 << 19), ("1e3", 1000)]
+    {
+        assert_eq!(size.parse::<Memory>().unwrap(), Memory(bytes));
+    }
+    assert!(["0", "-1G", "G", "8 gigs"].iter().all(|size| size.parse::<Memory>().is_err()));
     let refuse = |file| read_with(file, &options, &Roles::default(), None).unwrap_err().to_string();
     assert_says(&refuse(table("x,y", 10_000, |row| format!("1,{row}"))), &["memory", "100.0 KiB allowed"]);
     assert_says(

@@ -1,0 +1,91 @@
+//! Runs a job's fit under a progress bar, names the model's features, and scores it.
+
+use std::{ops::ControlFlow, sync::Mutex, time::Instant};
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use monolayer::{BackendChoice, Fit, Metrics, Named, Progress, Settings};
+use serde_json::{Value, json};
+
+use crate::{document::significant, job::Job, messages::explain, progress};
+
+/// The fit, and the seconds that it took.
+pub fn timed_fit(job: &Job, settings: &Settings) -> Result<(Fit, f64)> {
+    let dataset = job.training()?;
+    let latest = Mutex::new(Progress { passes: 0, objective: f64::NAN, done: None });
+    let show = |bar: &ProgressBar| {
+        let Ok(Progress { passes, objective, done }) = latest.lock().map(|latest| *latest) else { return };
+        let known = (!objective.is_nan()).then(|| format!(", objective {}", significant(objective, 7)));
+        progress::show(bar, done, format!("pass {passes}{}", known.unwrap_or_default()));
+    };
+    let label = match settings.backend {
+        BackendChoice::Auto => "fitting".into(),
+        chosen => format!("fitting on {}", chosen.name()),
+    };
+    let (fit, seconds) = progress::watch(&label, show, || {
+        let start = Instant::now();
+        let fit = monolayer::fit_observed(&dataset, settings, &mut |progress| {
+            // A frame being drawn is not worth waiting for.
+            if let Ok(mut latest) = latest.try_lock() {
+                *latest = progress;
+            }
+            ControlFlow::Continue(())
+        });
+        (fit, start.elapsed().as_secs_f64())
+    });
+    let mut fit = fit.map_err(|error| explain(error, job.encoding.as_ref(), &job.targets))?;
+    if let Some(encoding) = &job.encoding {
+        fit.model.features = encoding.feature_names().into();
+        fit.model.encoding = Some(serde_json::to_value(encoding)?);
+    }
+    Ok((fit, seconds))
+}
+
+/// A fit with its scores.
+pub struct Trained {
+    pub job: Job,
+    pub fit: Fit,
+    pub seconds: f64,
+    pub threshold: f64,
+    pub train: Metrics,
+    pub test: Option<Metrics>,
+}
+
+impl Trained {
+    pub fn new(job: Job, threshold: f64) -> Result<Self> {
+        let (fit, seconds) = timed_fit(&job, &job.settings)?;
+        let predictor = fit.model.predictor().threads(job.settings.threads);
+        let train = predictor.evaluate(&job.training()?, threshold)?;
+        let held_out = job.held_out().map(|rows| job.data.dataset(Some(rows))).transpose()?;
+        let test = held_out.map(|data| predictor.evaluate(&data, threshold)).transpose()?;
+        Ok(Self { job, fit, seconds, threshold, train, test })
+    }
+
+    /// On the held-out rows, if there are any.
+    pub fn scores(&self) -> &Metrics {
+        self.test.as_ref().unwrap_or(&self.train)
+    }
+
+    pub fn json(&self) -> Value {
+        let Self { job, fit, .. } = self;
+        json!({
+            "model": fit.model.loss.name(),
+            "backend": fit.backend.name(),
+            "dtype": job.data.dtype(),
+            "rows": job.training_rows(),
+            "test_rows": job.held_out().map_or(0, <[u32]>::len),
+            "features": job.data.width,
+            "classes": fit.model.classes,
+            "l2": fit.l2,
+            "l1": fit.l1,
+            "objective": fit.objective,
+            "stop": fit.stop.name(),
+            "passes": fit.passes,
+            "seconds": self.seconds,
+            "digest": fit.model.digest(),
+            "train": self.train,
+            "test": self.test,
+            "warnings": fit.warnings(),
+        })
+    }
+}

@@ -1,0 +1,260 @@
+//! Reads the target columns as classes or as values.
+
+use foldhash::HashMap;
+
+use super::{
+    identifiers::is_counter,
+    levels::{Lookup, count_levels},
+    table::{FEW_VALUES, Kind, MOST_WORDS, Origin, Table, distinct},
+};
+use crate::{
+    Message, Notes, Result, Setting,
+    error::fail,
+    message::message,
+    read::{
+        names,
+        number::{Meaning, is_whole},
+    },
+    wording::{count, quote, quoted_list},
+};
+
+/// Whole numbers are classes only if each stands this often, on average.
+const OFTEN: usize = 5;
+const TARGET_NAMES: [&str; 10] =
+    ["y", "target", "label", "class", "outcome", "result", "response", "diagnosis", "species", "price"];
+
+/// What the targets are to be read as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Task {
+    /// Whichever they look like.
+    #[default]
+    Infer,
+    /// Classes.
+    Classes,
+    /// Classes, unless they are fractions from 0 to 1, or several flags that are no one-hot code.
+    ClassesOrShares,
+    /// Numbers to predict.
+    Values,
+}
+
+/// What each row should predict.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Targets {
+    /// One class a row.
+    Classes {
+        /// Each row's index into `labels`.
+        codes: Vec<u32>,
+        /// Sorted: by value if all are numbers.
+        labels: Vec<String>,
+    },
+    /// One or more numbers a row.
+    Values {
+        /// Row-major.
+        values: Vec<f64>,
+        /// Numbers in a row.
+        outputs: usize,
+    },
+}
+
+impl Targets {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Classes { codes, .. } => codes.len(),
+            Self::Values { values, outputs } => values.len() / outputs,
+        }
+    }
+}
+
+/// Advice on columns other than `chosen` that look like targets, by their names or their few values.
+pub(crate) fn other_targets(table: &Table, chosen: &[usize]) -> Message {
+    let others = (0..table.columns.len()).filter(|column| !chosen.contains(column));
+    let by_name = |&column: &usize| {
+        names::words(table.name(column)).iter().any(|word| TARGET_NAMES.contains(&word.as_str()))
+    };
+    let by_values = |&column: &usize| match table.kind(column) {
+        Ok(Kind::Text) => (2..=FEW_VALUES.min(table.cells.rows() / 2)).contains(&table.words(column).count()),
+        Ok(Kind::Numbers) => {
+            column == 0
+                && distinct(table.numbers(0), FEW_VALUES).is_some_and(|n| n > 1 && are_classes(table, 0))
+        }
+        _ => false,
+    };
+    let (named, rest): (Vec<_>, Vec<_>) = others.clone().partition(by_name);
+    let mut likely: Vec<usize> =
+        named.into_iter().chain(rest.into_iter().filter(by_values)).take(4).collect();
+    if likely.is_empty() {
+        let mut usable = others.filter(|&column| {
+            matches!(table.kind(column), Ok(Kind::Numbers))
+                && !is_counter(table, column)
+                && distinct(table.numbers(column), 1).is_none()
+        });
+        likely.extend(usable.next().into_iter().chain(usable.next_back()));
+    }
+    let examples =
+        if likely.is_empty() { String::new() } else { format!(", such as {}", table.quoted(&likely)) };
+    Message::from(Setting::Target).then(" chooses another").then(examples)
+}
+
+/// For each row, whether it has all its targets; or nothing, if every row has.
+pub(crate) fn labelled(table: &Table, targets: &[usize]) -> Vec<bool> {
+    let mut keep = Vec::new();
+    for &column in targets {
+        let numeric = table.first_non_number(column).is_none() && !table.columns[column].categorical;
+        let is_absent = |meaning| meaning == Meaning::Missing || (numeric && meaning == Meaning::Placeholder);
+        if table.words(column).any(|word| is_absent(word.meaning)) {
+            keep.resize(table.cells.rows(), true);
+            keep.iter_mut()
+                .zip(table.cells.column(column))
+                .for_each(|(keep, cell)| *keep &= !is_absent(table.cells.meaning(cell)));
+        }
+    }
+    keep
+}
+
+/// Removes the rows in which a target is missing.
+pub(crate) fn drop_unlabelled(table: &mut Table, targets: &[usize], notes: &mut Notes) -> Result<()> {
+    let keep = labelled(table, targets);
+    let Some(first) = keep.iter().position(|keep| !keep) else { return Ok(()) };
+    if !keep.contains(&true) {
+        fail!("the target {} is missing in every row; ", table.quoted(targets); other_targets(table, targets));
+    }
+    let (skipped, noun) = (count(keep.iter().filter(|keep| !**keep).count(), "row"), table.heading.line_noun);
+    notes.push(message!("skipped {skipped} with no target, the first on {noun} {}", table.cells.line(first)));
+    table.cells.retain(&keep);
+    Ok(())
+}
+
+/// Whether a column of numbers looks like classes.
+fn are_classes(table: &Table, column: usize) -> bool {
+    let (numbers, rows) = (table.numbers(column), table.cells.rows());
+    let are_codes = || {
+        let classes = distinct(numbers.clone(), rows / 2).unwrap_or(0);
+        numbers.clone().all(|code| (0.0..classes as f64).contains(&code))
+    };
+    match distinct(numbers.clone(), FEW_VALUES) {
+        Some(2) => true,
+        Some(few) if rows >= OFTEN * few && numbers.clone().all(is_whole) => true,
+        _ => table.origin == Origin::Array { integers: true } && are_codes(),
+    }
+}
+
+/// The targets for training. No cell of `columns` is missing.
+pub(crate) fn learn_targets(
+    table: &Table,
+    columns: &[usize],
+    task: Task,
+    notes: &mut Notes,
+) -> Result<Targets> {
+    let &[column] = columns else {
+        let mut labels: Vec<String> = columns.iter().map(|&column| label_of(table, column)).collect();
+        if table.heading.named {
+            labels.sort();
+            labels.sort_by_key(|label| label.parse::<i64>().ok());
+        }
+        return match (task, one_hot_codes(table, columns, &labels)) {
+            (Task::Values, _) | (Task::Infer | Task::ClassesOrShares, Err(_)) => values(table, columns),
+            (_, codes) => Ok(Targets::Classes { codes: codes?, labels }),
+        };
+    };
+    let (kind, name, rows) = (table.kind(column)?, quote(table.name(column)), table.cells.rows());
+    let are_values = match task {
+        Task::Values => true,
+        _ if kind != Kind::Numbers => false,
+        Task::Infer => !are_classes(table, column),
+        Task::ClassesOrShares => {
+            table.numbers(column).all(|x| (0.0..=1.0).contains(&x))
+                && distinct(table.numbers(column), 2).is_none()
+        }
+        Task::Classes => false,
+    };
+    if are_values {
+        return values(table, columns);
+    }
+    let most = FEW_VALUES.max(rows / 2).min(MOST_WORDS - 1);
+    if kind == Kind::Numbers && task != Task::Infer {
+        let limit = if table.numbers(column).all(is_whole) { most } else { FEW_VALUES.min(rows / 2).max(2) };
+        if distinct(table.numbers(column), limit).is_none() {
+            fail!("the target {name} is a quantity with over {limit} different values, not classes; use ";
+                Setting::TargetAsValues);
+        }
+    }
+    let (levels, _) = count_levels(table, column, kind, table.cells.column(column), notes);
+    if kind == Kind::Text && (levels.len() > most || (levels.len() == rows && rows > 4)) {
+        let (values, rows) = (count(levels.len(), "different value"), count(rows, "row"));
+        fail!("the target {name} has {values} in {rows}, so it holds names, not classes; ";
+            other_targets(table, columns));
+    }
+    if let [only] = &levels[..] {
+        fail!("the target {name} has only one class, {}; ", quote(&only.name); other_targets(table, columns));
+    }
+    classes(table, columns, levels.into_iter().map(|level| level.name).collect())
+}
+
+/// The class that a column of a one-hot code stands for.
+fn label_of(table: &Table, column: usize) -> String {
+    match table.origin {
+        Origin::Array { .. } => column.to_string(),
+        _ => table.name(column).to_owned(),
+    }
+}
+
+pub(crate) fn values(table: &Table, columns: &[usize]) -> Result<Targets> {
+    if let Some(non_number) = columns.iter().find_map(|&column| table.first_non_number(column)) {
+        return Err(table.heading.not_a_number(non_number, ", which this target must be"));
+    }
+    let mut values = Vec::with_capacity(table.cells.rows() * columns.len());
+    for row in table.cells.values.chunks_exact(table.cells.width) {
+        values.extend(columns.iter().map(|&column| table.cells.number(row[column]).expect("a labelled row")));
+    }
+    Ok(Targets::Values { values, outputs: columns.len() })
+}
+
+/// The targets as codes for the given labels.
+pub(crate) fn classes(table: &Table, columns: &[usize], labels: Vec<String>) -> Result<Targets> {
+    let &[column] = columns else {
+        return Ok(Targets::Classes { codes: one_hot_codes(table, columns, &labels)?, labels });
+    };
+    let (lookup, mut known) = (Lookup::new(&labels), HashMap::default());
+    let mut codes = Vec::with_capacity(table.cells.rows());
+    for (row, cell) in table.cells.column(column).enumerate() {
+        let find = || lookup.find(&table.cells.text(cell), table.cells.number(cell));
+        let Some(code) = *known.entry(cell.to_bits()).or_insert_with(find) else {
+            let (found, _) =
+                count_levels(table, column, Kind::Text, table.cells.column(column), &mut Vec::new());
+            let cause = format!(
+                "the model has no class {}; its classes are {}, and this file's are {}",
+                quote(&table.cells.text(cell)),
+                quoted_list(&labels),
+                quoted_list(found.iter().map(|level| &level.name))
+            );
+            return Err(table.heading.error(table.cells.line(row), column, cause));
+        };
+        codes.push(code as u32);
+    }
+    Ok(Targets::Classes { codes, labels })
+}
+
+fn one_hot_codes(table: &Table, columns: &[usize], labels: &[String]) -> Result<Vec<u32>> {
+    let lookup = Lookup::new(labels);
+    let classes: Option<Vec<usize>> =
+        columns.iter().map(|&column| lookup.find(&label_of(table, column), None)).collect();
+    let Some(classes) = classes else {
+        fail!(
+            "the target columns {} are not the model's classes {}",
+            table.quoted(columns),
+            quoted_list(labels)
+        );
+    };
+    let code = |row: usize| {
+        let flags = columns.iter().map(|&column| table.cells.number(table.cells.get(row, column)));
+        let mut set = flags.zip(&classes).filter(|(flag, _)| *flag != Some(0.0));
+        match (set.next(), set.next()) {
+            (Some((Some(1.0), &class)), None) => Ok(class as u32),
+            _ => fail!("{} {}: as classes, the targets {} need one 1 and otherwise 0; ",
+                table.heading.line_noun, table.cells.line(row), table.quoted(columns);
+                Setting::TargetAsValues, " predicts several numbers"),
+        }
+    };
+    (0..table.cells.rows()).map(code).collect()
+}

@@ -1,0 +1,250 @@
+//! Matches a new file's columns to those that a model was trained on, and streams its rows as features.
+
+use foldhash::HashMap;
+
+use super::{
+    encoder::{Encoded, Encoder, Replacements, into_matrix},
+    encoding::{Encoding, Role},
+};
+use crate::{
+    Error, Notes, ReadOptions, Result, Setting, Source, Table,
+    columns::target,
+    error::fail,
+    message::message,
+    read::{
+        cells::{Cells, Heading, unnamed},
+        names::{self, normalised},
+        options::Expected,
+        reader::{Input, Reader},
+    },
+    wording::{count, quote, quoted_list},
+};
+
+/// A run of encoded rows.
+pub struct Block {
+    /// Row-major features.
+    pub matrix: Vec<f64>,
+    /// For each row in turn, the text of each carried column.
+    pub carried: Vec<String>,
+}
+
+/// A new file, with its columns matched to an [`Encoding`].
+pub struct Binding<'a> {
+    encoding: &'a Encoding,
+    reader: Reader<'a>,
+    /// The file's column for each of the encoding's.
+    sources: Vec<Option<usize>>,
+    carried: Vec<usize>,
+}
+
+impl Encoding {
+    /// Matches columns by name, or by position where either file has no header.
+    pub fn bind<'a>(
+        &'a self,
+        source: Source,
+        options: &'a ReadOptions,
+        notes: &mut Notes,
+    ) -> Result<Binding<'a>> {
+        let features = || self.columns.iter().filter(|column| column.role.is_feature());
+        let first_index = u64::from(features().next().is_none_or(|column| column.name != "0"));
+        let last_index = features().filter_map(|column| column.name.parse::<u32>().ok()).max();
+        let last_index = last_index.filter(|_| self.is_libsvm()).map_or(self.features() as u64, u64::from);
+        let expected = Expected {
+            names: self.columns.iter().filter(|_| self.named).map(|column| column.name.as_str()).collect(),
+            libsvm_indices: Some(first_index..last_index + 1),
+            for_model: true,
+        };
+        let reader = Reader::new(source, options, expected, notes)?;
+        let sources = match &reader.input {
+            Input::Libsvm(..) if self.is_libsvm() => self.by_name(&reader.heading)?,
+            Input::Libsvm(..) if self.is_numeric() => {
+                let mut next = 1..;
+                let source =
+                    |role: &Role| if role.is_feature() { next.next() } else { role.is_target().then_some(0) };
+                self.columns.iter().map(|column| &column.role).map(source).collect()
+            }
+            Input::Libsvm(..) => {
+                fail!("this is a LIBSVM file, but the model needs a table with columns of text")
+            }
+            _ if reader.heading.named && (self.named || self.by_name(&reader.heading).is_ok()) => {
+                self.by_name(&reader.heading)?
+            }
+            Input::Array(array) if self.is_bare() && array.columns != self.features() => {
+                let columns = count(array.columns, "column");
+                fail!("the matrix has {columns}, but the model takes {}", self.features())
+            }
+            Input::Delimited(_, layout) => self.by_position(layout.formats.len(), layout.required, notes)?,
+            Input::Array(array) => self.by_position(array.columns, array.columns, notes)?,
+        };
+        if reader.heading.named && !self.named {
+            let used = self.columns.iter().zip(&sources).filter(|(column, _)| column.role.is_feature());
+            let names = used.filter_map(|(_, source)| Some(&reader.heading.names[(*source)?]));
+            notes.push(message!(
+                "took {} as the features, in that order, since training had no header",
+                quoted_list(names)
+            ));
+        }
+        Ok(Binding { encoding: self, reader, sources, carried: Vec::new() })
+    }
+
+    fn is_libsvm(&self) -> bool {
+        matches!(&self.columns[..], [label, first, ..] if label.name == "label" && matches!(&*first.name, "0" | "1"))
+    }
+
+    fn by_name(&self, heading: &Heading) -> Result<Vec<Option<usize>>> {
+        let exact: HashMap<&str, usize> = heading.names.iter().map(String::as_str).zip(0..).collect();
+        let mut sources: Vec<_> =
+            self.columns.iter().map(|column| exact.get(column.name.as_str()).copied()).collect();
+        let mut is_free = vec![true; heading.names.len()];
+        sources.iter().flatten().for_each(|&source| is_free[source] = false);
+        let mut alike = HashMap::default();
+        for (source, name) in heading.names.iter().enumerate().filter(|(source, _)| is_free[*source]) {
+            alike.entry(normalised(name)).and_modify(|found| *found = None).or_insert(Some(source));
+            let repeated = name.strip_suffix(&format!(" ({})", unnamed(source)));
+            if let Some(name) =
+                repeated.filter(|name| self.columns.iter().any(|c| c.name == *name && c.role.is_feature()))
+            {
+                fail!("the file has two columns named {}, and the model needs one", quote(name));
+            }
+        }
+        for (column, source) in self.columns.iter().zip(&mut sources).filter(|(_, source)| source.is_none()) {
+            *source = alike.remove(&normalised(&column.name)).flatten();
+        }
+        let needed = self.columns.iter().zip(&sources).filter(|(column, _)| column.role.is_feature());
+        let absent: Vec<&String> =
+            needed.filter(|(_, source)| source.is_none()).map(|(column, _)| &column.name).collect();
+        if let Some(first) = absent.first() {
+            let unused = heading.names.iter().zip(&is_free).filter(|(_, free)| **free).map(|(name, _)| name);
+            let hint = names::nearest(unused, first)
+                .unwrap_or_else(|| format!("its columns are {}", quoted_list(&heading.names)));
+            fail!("the file has no column {}, which the model needs; {hint}", quoted_list(absent));
+        }
+        Ok(sources)
+    }
+
+    /// Of `width` columns, those past `filled` are blank.
+    fn by_position(&self, width: usize, filled: usize, notes: &mut Notes) -> Result<Vec<Option<usize>>> {
+        let (all, targets) = (self.columns.len(), self.target_names().len());
+        let targets_are_last = self.columns[all - targets..].iter().all(|column| column.role.is_target());
+        if width >= all && filled == all - targets && !targets_are_last {
+            fail!(
+                "the rows end in an empty cell, so it is unclear whether the target is among them; add a header"
+            );
+        }
+        if width >= all && filled <= all {
+            return Ok((0..all).map(Some).collect());
+        }
+        if width != all - targets {
+            let (found, features) = (count(width, "column"), all - targets);
+            fail!(
+                "the file has {found}, and without names to go by the model needs {features}, or {all} with the target"
+            );
+        }
+        if self.named {
+            let targets = quoted_list(self.target_names());
+            notes.push(message!("took the columns in the training file's order, without {targets}"));
+        }
+        let mut next = 0..;
+        let source = |role: &Role| if role.is_target() { None } else { next.next() };
+        Ok(self.columns.iter().map(|column| &column.role).map(source).collect())
+    }
+}
+
+impl Binding<'_> {
+    /// Has the text of some columns carried along with the rows, and returns their names.
+    pub fn carry(&mut self, columns: &[String]) -> Result<Vec<String>> {
+        self.carried = names::find_all(&self.reader.heading.names, columns)?;
+        Ok(self.carried.iter().map(|&column| self.reader.heading.names[column].clone()).collect())
+    }
+
+    /// Reads each column as training did, whatever its first rows look like here.
+    fn set_formats(&mut self, with_targets: bool, has_classes: bool) {
+        let Input::Delimited(_, layout) = &mut self.reader.input else { return };
+        // A row of totals must not be scored, and may say what it is in any column.
+        layout.formats.iter_mut().for_each(|format| format.skipped = !with_targets);
+        for (column, source) in self.encoding.columns.iter().zip(&self.sources) {
+            let Some(format) = source.map(|source| &mut layout.formats[source]) else { continue };
+            (format.skipped, format.verbatim, format.unit) = match &column.role {
+                Role::Number { unit, .. } => (false, false, unit.clone()),
+                Role::Category { .. } => (false, true, None),
+                Role::Target { unit } if with_targets => (false, has_classes, unit.clone()),
+                Role::Weight if with_targets => (false, false, format.unit.take()),
+                _ => continue,
+            };
+        }
+        for &column in &self.carried {
+            (layout.formats[column].skipped, layout.formats[column].verbatim) = (false, true);
+        }
+    }
+
+    /// Encodes the rows a block at a time, on several threads, so that a file of any length takes little memory.
+    ///
+    /// `work` may make `row_bytes` of each row; `sink` gets what it made, in the file's order.
+    pub fn stream<Done, E: From<Error> + Send>(
+        mut self,
+        row_bytes: usize,
+        notes: &mut Notes,
+        work: impl Fn(Block) -> Result<Done, E> + Sync,
+        mut sink: impl FnMut(Done) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        self.set_formats(false, false);
+        let (heading, memory) = (self.reader.heading.clone(), self.reader.options.memory);
+        let (encoder, mut total) =
+            (Encoder::new(self.encoding, &self.sources, &heading), Replacements::default());
+        let encode = |cells: Cells| {
+            let rows = cells.values.chunks_exact(cells.width);
+            let carried =
+                rows.flat_map(|row| self.carried.iter().map(|&column| cells.text(row[column]))).collect();
+            let (matrix, replaced) = encoder.encode(cells, memory)?;
+            Ok((work(Block { matrix, carried })?, replaced))
+        };
+        self.reader.stream(row_bytes + 8 * self.encoding.features(), notes, encode, |(done, replaced)| {
+            total.add(replaced);
+            sink(done)
+        })?;
+        total.report(&heading, notes);
+        Ok(())
+    }
+
+    /// Reads all rows that have a target. `labels` are the model's classes, if it has any, and `target` names
+    /// the target columns if they are not called what they were in training.
+    pub fn collect(
+        mut self,
+        target: &[String],
+        labels: Option<&[String]>,
+        notes: &mut Notes,
+    ) -> Result<Encoded> {
+        let with_role = |test: fn(&Role) -> bool| {
+            (0..self.sources.len())
+                .filter(|&index| test(&self.encoding.columns[index].role))
+                .collect::<Vec<_>>()
+        };
+        let (slots, weight) = (with_role(Role::is_target), with_role(|role| *role == Role::Weight));
+        let given = names::find_all(&self.reader.heading.names, target)?;
+        if !given.is_empty() && given.len() != slots.len() {
+            let (given, trained) = (count(given.len(), "column"), slots.len());
+            fail!(""; Setting::Target, format!(" names {given}, but the model was trained on {trained}"));
+        }
+        slots.iter().zip(given).for_each(|(&slot, column)| self.sources[slot] = Some(column));
+        let Some(targets) = slots.iter().map(|&slot| self.sources[slot]).collect::<Option<Vec<usize>>>()
+        else {
+            let named = self.encoding.target_names().into_iter().filter(|_| !self.encoding.is_bare());
+            let names: String = named.map(|name| format!(" {}", quote(&name))).take(1).collect();
+            fail!("the file has no target{names} to compare with; give it with ";
+                Setting::Target, ", or with ", Setting::TargetFile, " for a .npy matrix");
+        };
+        self.set_formats(true, labels.is_some());
+        let mut table = Table::collect(self.reader, notes)?;
+        target::drop_unlabelled(&mut table, &targets, notes)?;
+        for (&slot, &column) in slots.iter().zip(&targets).filter(|_| slots.len() > 1) {
+            table.heading.names[column].clone_from(&self.encoding.columns[slot].name);
+        }
+        let targets = match labels {
+            Some(labels) => target::classes(&table, &targets, labels.to_vec())?,
+            None => target::values(&table, &targets)?,
+        };
+        let weight_column = weight.first().and_then(|&slot| self.sources[slot]);
+        let weights = weight_column.map(|column| table.weights(column)).transpose()?;
+        Ok(Encoded { matrix: into_matrix(table, self.encoding, &self.sources, notes)?, targets, weights })
+    }
+}

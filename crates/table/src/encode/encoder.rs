@@ -1,0 +1,204 @@
+//! Applies an encoding to cells, turning them into the matrix in place.
+
+use std::collections::BTreeMap;
+
+use super::encoding::{Column, Encoding, Role};
+use crate::{
+    Memory, Notes, Result, Table, Targets,
+    columns::levels::Lookup,
+    message::message,
+    read::{
+        cells::{Cells, Heading, Word, word_index},
+        number::{Meaning, canonical},
+    },
+    wording::{count, grouped, list, quote},
+};
+
+/// Rows that are ready for a model.
+pub struct Encoded {
+    /// Row-major features.
+    pub matrix: Vec<f64>,
+    /// What each row should predict.
+    pub targets: Targets,
+    /// How much each row counts.
+    pub weights: Option<Vec<f64>>,
+}
+
+/// `sources` has the table's column for each of the encoding's.
+pub(crate) fn into_matrix(
+    table: Table,
+    encoding: &Encoding,
+    sources: &[Option<usize>],
+    notes: &mut Notes,
+) -> Result<Vec<f64>> {
+    let (matrix, replaced) =
+        Encoder::new(encoding, sources, &table.heading).encode(table.cells, table.memory)?;
+    replaced.report(&table.heading, notes);
+    Ok(matrix)
+}
+
+/// What becomes of a column. `at` is the index of its first feature.
+enum Rule {
+    Skip,
+    Number { at: usize, fill: Option<f64> },
+    Category { at: usize, lookup: Lookup, missing: Option<usize> },
+}
+
+/// An encoding laid over one file's columns.
+pub(crate) struct Encoder {
+    /// One for each column of the file.
+    rules: Vec<Rule>,
+    features: usize,
+    heading: Heading,
+}
+
+/// The cells that were filled or unknown, by column.
+#[derive(Default)]
+pub(crate) struct Replacements {
+    filled: BTreeMap<usize, usize>,
+    /// With an example.
+    unseen: BTreeMap<usize, (usize, String)>,
+}
+
+impl Encoder {
+    pub fn new(encoding: &Encoding, sources: &[Option<usize>], heading: &Heading) -> Self {
+        let mut rules: Vec<Rule> = heading.names.iter().map(|_| Rule::Skip).collect();
+        let mut at = 0;
+        for (Column { role, .. }, source) in encoding.columns.iter().zip(sources) {
+            match (role, *source) {
+                (Role::Number { fill, .. }, Some(source)) => rules[source] = Rule::Number { at, fill: *fill },
+                (Role::Category { levels, missing }, Some(source)) => {
+                    let missing = missing.then_some(levels.len());
+                    rules[source] = Rule::Category { at, lookup: Lookup::new(levels), missing };
+                }
+                _ => {}
+            }
+            at += role.features();
+        }
+        Self { rules, features: at, heading: heading.clone() }
+    }
+
+    /// What a word becomes: its number, or its level's index, or NaN for no level.
+    fn resolve(&self, word: &Word, replaced: &mut Replacements) -> Result<f64> {
+        match (&self.rules[word.column], word.meaning) {
+            _ if word.count == 0 => Ok(0.0),
+            (Rule::Skip, _) => Ok(0.0),
+            (Rule::Number { .. }, Meaning::Number(number)) => Ok(number),
+            (Rule::Number { fill: Some(fill), .. }, Meaning::Missing | Meaning::Placeholder) => {
+                *replaced.filled.entry(word.column).or_default() += word.count;
+                Ok(*fill)
+            }
+            (Rule::Number { .. }, Meaning::Missing | Meaning::Placeholder) => {
+                let cause = "the number is missing, and the model has none to fill in";
+                Err(self.heading.error(word.line, word.column, cause))
+            }
+            (Rule::Number { .. }, _) => Err(self.heading.not_a_number(word, ", which the model needs here")),
+            (Rule::Category { missing, .. }, Meaning::Missing) => {
+                Ok(replaced.level(*missing, word.column, "(missing)", word.count))
+            }
+            (Rule::Category { lookup, .. }, meaning) => {
+                let number = if let Meaning::Number(number) = meaning { Some(number) } else { None };
+                Ok(replaced.level(lookup.find(&word.text, number), word.column, &word.text, word.count))
+            }
+        }
+    }
+
+    /// Turns cells into a row-major matrix, in their own memory.
+    pub fn encode(&self, cells: Cells, memory: Memory) -> Result<(Vec<f64>, Replacements)> {
+        let mut replaced = Replacements::default();
+        let resolved: Vec<f64> =
+            cells.words.iter().map(|word| self.resolve(word, &mut replaced)).collect::<Result<_>>()?;
+        let (rows, width, features) = (cells.rows(), cells.width, self.features);
+        let mut values = cells.values;
+        if features > width {
+            let job =
+                || format!("{} of {} after one-hot encoding", count(rows, "row"), count(features, "feature"));
+            memory.reserve(&mut values, rows.saturating_mul(features), job)?;
+            values.resize(rows * features, 0.0);
+        }
+        // Neighbouring columns of numbers are copied as one run; only columns with words need a second look.
+        let mut runs: Vec<(std::ops::Range<usize>, usize)> = Vec::new();
+        let mut has_words = vec![false; width];
+        cells.words.iter().for_each(|word| has_words[word.column] = true);
+        let mut by_cell = Vec::new();
+        for (column, rule) in self.rules.iter().enumerate() {
+            match (rule, runs.last_mut()) {
+                (Rule::Skip, _) => {}
+                (Rule::Number { at, .. }, Some((run, to)))
+                    if !has_words[column] && run.end == column && *to + run.len() == *at =>
+                {
+                    run.end += 1
+                }
+                (Rule::Number { at, .. }, _) if !has_words[column] => runs.push((column..column + 1, *at)),
+                _ => by_cell.push((column, rule)),
+            }
+        }
+        let (mut copy, has_categories) =
+            (vec![0.0; width], self.rules.iter().any(|rule| matches!(rule, Rule::Category { .. })));
+        for index in 0..rows {
+            // A matrix that grows is written from its end, so that no row is overwritten before it is read.
+            let row = if features > width { rows - 1 - index } else { index };
+            copy.copy_from_slice(&values[row * width..][..width]);
+            let encoded = &mut values[row * features..][..features];
+            if has_categories {
+                encoded.fill(0.0);
+            }
+            runs.iter().for_each(|(run, to)| encoded[*to..][..run.len()].copy_from_slice(&copy[run.clone()]));
+            for &(column, rule) in &by_cell {
+                let (cell, word) = (copy[column], word_index(copy[column]).map(|word| resolved[word]));
+                match rule {
+                    Rule::Number { at, .. } => encoded[*at] = word.unwrap_or(cell),
+                    Rule::Category { at, lookup, .. } => {
+                        let level = word.unwrap_or_else(|| {
+                            let text = canonical(cell);
+                            replaced.level(lookup.find(&text, Some(cell)), column, &text, 1)
+                        });
+                        if !level.is_nan() {
+                            encoded[at + level as usize] = 1.0;
+                        }
+                    }
+                    Rule::Skip => {}
+                }
+            }
+        }
+        values.truncate(rows * features);
+        values.shrink_to_fit();
+        Ok((values, replaced))
+    }
+}
+
+impl Replacements {
+    fn level(&mut self, level: Option<usize>, column: usize, text: &str, times: usize) -> f64 {
+        if level.is_none() {
+            self.unseen.entry(column).or_insert_with(|| (0, text.to_owned())).0 += times;
+        }
+        level.map_or(f64::NAN, |level| level as f64)
+    }
+
+    pub fn add(&mut self, other: Self) {
+        for (column, times) in other.filled {
+            *self.filled.entry(column).or_default() += times;
+        }
+        for (column, (times, example)) in other.unseen {
+            self.unseen.entry(column).or_insert((0, example)).0 += times;
+        }
+    }
+
+    pub fn report(&self, heading: &Heading, notes: &mut Notes) {
+        let name = |column: &usize| quote(&heading.names[*column]);
+        if !self.filled.is_empty() {
+            let places = list(
+                self.filled.iter().map(|(column, times)| format!("{} in {}", grouped(*times), name(column))),
+            );
+            let total = count(self.filled.values().sum(), "missing number");
+            notes.push(message!("filled {total} with the training rows' mean: {places}"));
+        }
+        if !self.unseen.is_empty() {
+            let places = self.unseen.iter().map(|(column, (times, example))| {
+                format!("{} in {} (such as {})", count(*times, "cell"), name(column), quote(example))
+            });
+            let places = list(places);
+            notes.push(message!("counted categories unseen in training as none of the known ones: {places}"));
+        }
+    }
+}

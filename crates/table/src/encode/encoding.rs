@@ -1,0 +1,118 @@
+//! How a file's columns become features. It is stored in the model, and applied alike in training and prediction.
+
+use serde::{Deserialize, Serialize};
+
+use crate::read::cells::unnamed;
+
+/// What each column of the training file was used for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Encoding {
+    /// Whether the names come from a header. If not, a new file's columns go by position.
+    pub(crate) named: bool,
+    pub(crate) columns: Vec<Column>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Column {
+    pub name: String,
+    #[serde(flatten)]
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "use", rename_all = "kebab-case")]
+pub(crate) enum Role {
+    Number {
+        fill: Option<f64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        unit: Option<String>,
+    },
+    /// A feature for each level, and then one for missing cells if training had any.
+    Category {
+        levels: Vec<String>,
+        missing: bool,
+    },
+    Target {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        unit: Option<String>,
+    },
+    Weight,
+    LeftOut {
+        reason: String,
+    },
+}
+
+impl Role {
+    pub fn left_out(reason: &str) -> Self {
+        Self::LeftOut { reason: reason.to_owned() }
+    }
+
+    pub fn is_feature(&self) -> bool {
+        self.features() > 0
+    }
+
+    pub fn is_target(&self) -> bool {
+        matches!(self, Self::Target { .. })
+    }
+
+    pub fn features(&self) -> usize {
+        match self {
+            Self::Number { .. } => 1,
+            Self::Category { levels, missing } => levels.len() + usize::from(*missing),
+            _ => 0,
+        }
+    }
+}
+
+impl Encoding {
+    /// For a model that was trained on a bare matrix: its features as numbers, then the targets.
+    /// Unless the features are `named`, a file whose header lacks their names goes by position.
+    pub fn plain(features: &[String], named: bool, targets: usize) -> Self {
+        let number =
+            |name: &String| Column { name: name.clone(), role: Role::Number { fill: None, unit: None } };
+        let target =
+            |index| Column { name: unnamed(features.len() + index), role: Role::Target { unit: None } };
+        Self { named, columns: features.iter().map(number).chain((0..targets).map(target)).collect() }
+    }
+
+    /// The number of features.
+    pub fn features(&self) -> usize {
+        self.columns.iter().map(|column| column.role.features()).sum()
+    }
+
+    /// A name for each feature: the column's, or `column=level`.
+    pub fn feature_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for Column { name, role } in &self.columns {
+            match role {
+                Role::Number { .. } => names.push(name.clone()),
+                Role::Category { levels, missing } => {
+                    let levels = levels.iter().map(String::as_str).chain(missing.then_some("(missing)"));
+                    names.extend(levels.map(|level| format!("{name}={level}")));
+                }
+                _ => {}
+            }
+        }
+        names
+    }
+
+    /// The names of the target columns.
+    pub fn target_names(&self) -> Vec<String> {
+        self.columns
+            .iter()
+            .filter(|column| column.role.is_target())
+            .map(|column| column.name.clone())
+            .collect()
+    }
+
+    /// Whether each feature is a column's number as it stands, with nothing to fill in.
+    pub fn is_bare(&self) -> bool {
+        self.columns
+            .iter()
+            .all(|column| matches!(column.role, Role::Number { fill: None, .. } | Role::Target { .. }))
+    }
+
+    pub(crate) fn is_numeric(&self) -> bool {
+        !self.columns.iter().any(|column| matches!(column.role, Role::Category { .. }))
+    }
+}

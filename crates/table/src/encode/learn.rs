@@ -1,0 +1,147 @@
+//! Decides from the training rows how each column becomes features.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use super::{
+    encoding::{Column, Encoding, Role},
+    means::means,
+};
+use crate::{
+    Notes, Result, Setting, Table, Targets,
+    columns::{
+        identifiers::{is_counter, unusable},
+        levels::count_levels,
+        roles::Assignment,
+        table::{Kind, MOST_WORDS},
+    },
+    error::fail,
+    message::message,
+    read::names,
+    wording::{count, grouped, list, quote},
+};
+
+/// The commonest levels of a column that get a feature each, unless the user asks for the column by name.
+const MOST_LEVELS: usize = 1000;
+
+/// A table with the rows that an encoding is learnt from.
+pub(crate) struct Training<'a> {
+    pub table: &'a Table,
+    pub assignment: &'a Assignment,
+    pub targets: &'a Targets,
+    /// All, if absent.
+    pub rows: Option<&'a [u32]>,
+}
+
+impl Training<'_> {
+    pub fn learn_encoding(&self, weights: Option<&[f64]>, notes: &mut Notes) -> Result<Encoding> {
+        let (table, means) = (self.table, means(self.table, self.rows, weights)?);
+        let roles = means.iter().enumerate().map(|(column, &mean)| self.role(column, mean, notes));
+        let mut roles = roles.collect::<Result<Vec<_>>>()?;
+        // With nothing else to go by, a column that runs 1, 2, 3 … must be the feature.
+        if !roles.iter().any(Role::is_feature)
+            && let Some(column) =
+                roles.iter().position(|role| *role == Role::left_out("a row counter or identifier"))
+            && !names::words(table.name(column)).contains(&"id".into())
+        {
+            roles[column] = Role::Number { fill: means[column], unit: None };
+        }
+        self.report(&roles, notes);
+        if !roles.iter().any(Role::is_feature) {
+            fail!("no column is left to predict from; "; Setting::Keep, " brings one back");
+        }
+        let names = table.heading.names.iter().cloned();
+        let mut columns: Vec<Column> = names.zip(roles).map(|(name, role)| Column { name, role }).collect();
+        while columns.last().is_some() && table.is_padding(columns.len() - 1) {
+            columns.pop();
+        }
+        Ok(Encoding { named: table.heading.named, columns })
+    }
+
+    fn role(&self, column: usize, mean: Option<f64>, notes: &mut Notes) -> Result<Role> {
+        let (table, facts) = (self.table, &self.table.columns[column]);
+        if self.assignment.targets.binary_search(&column).is_ok() {
+            return Ok(Role::Target { unit: facts.unit.clone() });
+        } else if self.assignment.weights == Some(column) {
+            return Ok(Role::Weight);
+        } else if self.assignment.dropped.binary_search(&column).is_ok() {
+            return Ok(Role::left_out("dropped"));
+        }
+        let forced = facts.categorical || self.assignment.kept.binary_search(&column).is_ok();
+        let name = || quote(table.name(column));
+        // Without a name, a counter may be the time in a series. Only among classes does it give the label away.
+        let may_be_time = !table.heading.named && matches!(self.targets, Targets::Values { .. });
+        let kind = match table.kind(column) {
+            // Ticket and account numbers, a few of which have letters.
+            Err(_) if !forced && is_counter(table, column) => return Ok(Role::left_out("identifiers")),
+            kind => kind?,
+        };
+        match kind {
+            Kind::Numbers if !forced && !may_be_time && is_counter(table, column) => {
+                return Ok(Role::left_out("a row counter or identifier"));
+            }
+            Kind::Numbers if mean.is_some() => {
+                return Ok(Role::Number { fill: mean, unit: facts.unit.clone() });
+            }
+            Kind::Numbers | Kind::Empty => return Ok(Role::left_out("empty")),
+            Kind::Text if facts.overflow.is_none() => {}
+            Kind::Text if forced => {
+                fail!("{} has more than the limit of {} categories", name(), grouped(MOST_WORDS))
+            }
+            Kind::Text => return Ok(Role::left_out("identifiers")),
+        }
+        let (rows, mut level_notes) = (self.rows.map_or(table.cells.rows(), <[u32]>::len), Vec::new());
+        let cell = |at: usize| table.cells.get(self.rows.map_or(at, |rows| rows[at] as usize), column);
+        let (mut levels, missing) = count_levels(table, column, kind, (0..rows).map(cell), &mut level_notes);
+        let uninformative = match levels.len() {
+            0 => Some("empty"),
+            1 if missing == 0 && !forced => Some("the same in every row"),
+            _ => None,
+        };
+        if let Some(reason) = unusable(&levels).filter(|_| !forced).or(uninformative) {
+            return Ok(Role::left_out(reason));
+        }
+        notes.append(&mut level_notes);
+        if levels.len() > MOST_LEVELS && !forced {
+            let (most, all) = (grouped(MOST_LEVELS), count(levels.len(), "value"));
+            notes.push(message!("encoded only the commonest {most} of the {all} in {}; ", name();
+                Setting::Keep, " encodes all"));
+            let mut ranked: Vec<usize> = (0..levels.len()).collect();
+            ranked.sort_by_key(|&index| Reverse(levels[index].count));
+            ranked[MOST_LEVELS..].iter().for_each(|&index| levels[index].count = 0);
+            levels.retain(|level| level.count > 0);
+        }
+        let levels = levels.into_iter().map(|level| level.name).collect();
+        Ok(Role::Category { levels, missing: missing > 0 })
+    }
+
+    fn report(&self, roles: &[Role], notes: &mut Notes) {
+        let (mut encoded, mut units, mut left_out) = (Vec::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for (column, role) in roles.iter().enumerate() {
+            let name = || quote(self.table.name(column));
+            match role {
+                Role::Category { levels, missing } => {
+                    let gaps = if *missing { " and missing" } else { "" };
+                    encoded.push(format!("{} ({}{gaps})", name(), count(levels.len(), "value")));
+                }
+                Role::Number { unit: Some(unit), .. } | Role::Target { unit: Some(unit) } => {
+                    units.push(format!("{} in {}", quote(unit), name()));
+                }
+                Role::LeftOut { reason } if reason != "dropped" && !self.table.is_padding(column) => {
+                    left_out.entry(reason).or_default().push(name());
+                }
+                _ => {}
+            }
+        }
+        for (reason, names) in left_out {
+            let note = message!("left out {} as {reason}", list(names));
+            notes.push(if reason == "empty" { note } else { note.overruled_by(Setting::Keep) });
+        }
+        if !units.is_empty() {
+            notes
+                .push(message!("read the numbers beside {}", list(units)).overruled_by(Setting::Categorical));
+        }
+        if !encoded.is_empty() {
+            notes.push(message!("one-hot encoded {}", list(encoded)));
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! From bytes to rows of cells. `source` tells the formats apart, and `reader` streams any of them.
+
+pub mod cells;
+pub mod delimited;
+mod libsvm;
+pub mod names;
+pub mod npy;
+pub mod number;
+pub mod options;
+pub mod reader;
+pub mod source;
+pub mod text;

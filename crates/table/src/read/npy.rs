@@ -1,0 +1,241 @@
+//! NumPy's `.npy` format: a header that is a Python dictionary, then the raw array.
+
+use std::{fs::File, io::Read, ops::Range};
+
+use bytemuck::Pod;
+use half::f16;
+use memmap2::Mmap;
+use npyz::{
+    DType, Endianness, NpyHeader, Order,
+    TypeChar::{self, *},
+};
+
+use super::{
+    cells::{Cells, Word, word_cell},
+    number::Format,
+    text::Stream,
+};
+use crate::{
+    Memory, Result,
+    error::fail,
+    wording::{grouped, quote},
+};
+
+pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
+/// Rows converted at a time, so that a column-major array is transposed within the cache.
+const TILE_ROWS: usize = 64;
+
+/// A float type that an array can be read as.
+pub trait Element: Pod + Send + Sync {
+    /// The nearest value.
+    fn from_f64(value: f64) -> Self;
+}
+
+impl Element for f32 {
+    fn from_f64(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Element for f64 {
+    fn from_f64(value: f64) -> Self {
+        value
+    }
+}
+
+/// A matrix in a `.npy` file. A vector is one column, and axes after the second are flattened.
+pub struct Array {
+    file: Box<dyn AsRef<[u8]> + Send + Sync>,
+    /// The offset of the values.
+    start: usize,
+    kind: TypeChar,
+    size: usize,
+    big_endian: bool,
+    column_major: bool,
+    /// The number of rows.
+    pub rows: usize,
+    /// The number of columns.
+    pub columns: usize,
+}
+
+impl Array {
+    #[allow(unsafe_code)]
+    pub(crate) fn map(file: &File) -> Result<Self> {
+        // SAFETY: the map is read-only and every bit pattern is a valid number. As with any mapped file,
+        // another process must not change it meanwhile; the manual says so.
+        let map = unsafe { Mmap::map(file) }?;
+        Self::parse(Box::new(map))
+    }
+
+    pub(crate) fn read(mut stream: Stream, memory: Memory) -> Result<Self> {
+        const STEP: usize = 1 << 20;
+        let mut file = Vec::new();
+        loop {
+            let total = file.len() + STEP;
+            memory.reserve(&mut file, total, || {
+                "a .npy that is piped or gzipped, and so cannot be mapped".into()
+            })?;
+            if stream.by_ref().take(STEP as u64).read_to_end(&mut file)? < STEP {
+                return Self::parse(Box::new(file));
+            }
+        }
+    }
+
+    fn parse(file: Box<dyn AsRef<[u8]> + Send + Sync>) -> Result<Self> {
+        let mut data = (*file).as_ref();
+        let Ok(header) = NpyHeader::from_reader(&mut data) else {
+            fail!("the .npy header is truncated or damaged")
+        };
+        let DType::Plain(dtype) = header.dtype() else {
+            fail!("the array has named fields; save a plain matrix of numbers")
+        };
+        let (kind, size) = match (dtype.type_char(), dtype.num_bytes()) {
+            (kind @ (Float | Int | Uint | Bool), Some(size @ ..=8))
+            | (kind @ (ByteStr | UnicodeStr), Some(size @ 1..)) => (kind, size),
+            (Object, _) => {
+                fail!("the array holds Python objects; convert it with .astype(float) or .astype(str)")
+            }
+            _ => fail!(
+                "the array has type {}; use floats of up to 64 bits, or integers",
+                quote(&dtype.to_string())
+            ),
+        };
+        let shape: Vec<usize> =
+            header.shape().iter().map(|&axis| axis.try_into().unwrap_or(usize::MAX)).collect();
+        let [rows, ref axes @ ..] = shape[..] else { fail!("the array is a single value, not a matrix") };
+        let is_fortran = header.order() == Order::Fortran;
+        if is_fortran && axes.len() > 1 {
+            fail!("the array has {} axes in Fortran order; reshape it to rows × features", shape.len());
+        }
+        let columns = axes.iter().fold(1usize, |product, &axis| product.saturating_mul(axis));
+        if rows == 0 || columns == 0 {
+            fail!("the array is empty: its shape is {shape:?}");
+        }
+        let (needed, present) = (rows.saturating_mul(columns).saturating_mul(size), data.len());
+        if present < needed {
+            let (needed, present) = (grouped(needed), grouped(present));
+            fail!(
+                "the file is truncated: an array of shape {shape:?} takes {needed} bytes, and {present} are there"
+            );
+        }
+        if present > needed {
+            fail!("{} bytes follow the array; save one array to a file", grouped(present - needed));
+        }
+        let (start, big_endian) = ((*file).as_ref().len() - present, dtype.endianness() == Endianness::Big);
+        let column_major = is_fortran && rows > 1 && columns > 1;
+        Ok(Self { file, start, kind, size, big_endian, column_major, rows, columns })
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &(*self.file).as_ref()[self.start..]
+    }
+
+    /// Whether the values are f32, f16 or bytes, which f32 holds exactly.
+    pub fn is_narrow(&self) -> bool {
+        self.size == 1 || (self.kind == Float && self.size <= 4)
+    }
+
+    /// The bytes that a value takes in the file.
+    pub fn value_size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn is_integer(&self) -> bool {
+        matches!(self.kind, Int | Uint)
+    }
+
+    /// Whether the values are strings, which only labels may be.
+    pub fn is_text(&self) -> bool {
+        matches!(self.kind, UnicodeStr | ByteStr)
+    }
+
+    /// The rows where they lie, if the file holds them in row order as `T`.
+    pub fn in_place<T: Element>(&self) -> Option<&[T]> {
+        let native = self.big_endian == cfg!(target_endian = "big");
+        let usable = self.kind == Float && self.size == size_of::<T>() && native && !self.column_major;
+        bytemuck::try_cast_slice(self.bytes()).ok().filter(|_| usable)
+    }
+
+    /// A row-major copy of some rows of an array of numbers.
+    pub fn convert<T: Element>(&self, rows: Range<usize>) -> Vec<T> {
+        match (self.kind, self.size) {
+            (Float, 2) => self.gather(rows, |raw| f16::from_le_bytes(raw).to_f64_const()),
+            (Float, 4) => self.gather(rows, |raw| f64::from(f32::from_le_bytes(raw))),
+            (Float, 8) => self.gather(rows, f64::from_le_bytes),
+            (Int, 1) => self.gather(rows, |raw| f64::from(i8::from_le_bytes(raw))),
+            (Int, 2) => self.gather(rows, |raw| f64::from(i16::from_le_bytes(raw))),
+            (Int, 4) => self.gather(rows, |raw| f64::from(i32::from_le_bytes(raw))),
+            (Int, 8) => self.gather(rows, |raw| i64::from_le_bytes(raw) as f64),
+            (Uint | Bool, 1) => self.gather(rows, |[byte]| f64::from(byte)),
+            (Uint, 2) => self.gather(rows, |raw| f64::from(u16::from_le_bytes(raw))),
+            (Uint, 4) => self.gather(rows, |raw| f64::from(u32::from_le_bytes(raw))),
+            (Uint, 8) => self.gather(rows, |raw| u64::from_le_bytes(raw) as f64),
+            _ => panic!("an array of text has no numbers"),
+        }
+    }
+
+    fn gather<T: Element, const N: usize>(
+        &self,
+        rows: Range<usize>,
+        value: impl Fn([u8; N]) -> f64,
+    ) -> Vec<T> {
+        let stored = self.bytes().as_chunks::<N>().0;
+        let read = |&raw: &[u8; N]| {
+            T::from_f64(value(if self.big_endian { std::array::from_fn(|at| raw[N - 1 - at]) } else { raw }))
+        };
+        if !self.column_major {
+            return stored[rows.start * self.columns..rows.end * self.columns].iter().map(read).collect();
+        }
+        let mut matrix = vec![T::zeroed(); rows.len() * self.columns];
+        for (tile, first) in matrix.chunks_mut(TILE_ROWS * self.columns).zip(rows.step_by(TILE_ROWS)) {
+            for column in 0..self.columns {
+                let cells = tile[column..].iter_mut().step_by(self.columns);
+                cells.zip(&stored[column * self.rows + first..]).for_each(|(cell, raw)| *cell = read(raw));
+            }
+        }
+        matrix
+    }
+
+    fn text(&self, row: usize, column: usize) -> String {
+        let index = if self.column_major { column * self.rows + row } else { row * self.columns + column };
+        let raw = &self.bytes()[index * self.size..][..self.size];
+        let code = if self.big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+        let text: String = match self.kind {
+            ByteStr => String::from_utf8_lossy(raw).into(),
+            _ => {
+                raw.as_chunks().0.iter().map(|&raw| char::from_u32(code(raw)).unwrap_or('\u{fffd}')).collect()
+            }
+        };
+        text.trim_end_matches('\0').trim().to_owned()
+    }
+
+    pub(crate) fn cells(&self, rows: Range<usize>, missing: &[String]) -> Cells {
+        let mut cells = Cells::new(self.columns);
+        cells.set_line(0, rows.start as u64 + 1);
+        let first = rows.start;
+        cells.values =
+            if self.is_text() { vec![f64::NAN; rows.len() * self.columns] } else { self.convert(rows) };
+        let mut known = foldhash::HashMap::default();
+        for (at, cell) in cells.values.iter_mut().enumerate().filter(|(_, cell)| !cell.is_finite()) {
+            let (row, column) = (first + at / self.columns, at % self.columns);
+            let text = if self.is_text() { self.text(row, column) } else { cell.to_string() };
+            let index = *known.entry((column, text)).or_insert_with_key(|(_, text)| {
+                let (meaning, line) = (Format::default().meaning(text, missing), row as u64 + 1);
+                cells.words.push(Word { text: text.clone(), meaning, column, line, count: 0 });
+                cells.words.len() - 1
+            });
+            cells.words[index].count += 1;
+            *cell = word_cell(index);
+        }
+        cells
+    }
+}
+
+/// The header of a row-major array of NumPy type `descr`, such as `<f8`. Its length does not depend on the
+/// shape, so it can be written again once the rows have been counted.
+pub fn npy_header(descr: &str, shape: &[usize]) -> Vec<u8> {
+    const LENGTH: u8 = 128 - 10;
+    let axes: String = shape.iter().map(|axis| format!("{axis},")).collect();
+    let dictionary = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({axes}), }}");
+    [MAGIC, &[1, 0, LENGTH, 0], format!("{dictionary:<0$}\n", usize::from(LENGTH) - 1).as_bytes()].concat()
+}

@@ -1,0 +1,59 @@
+//! What is known about a file before it is read.
+
+use std::{
+    ops::Range,
+    sync::{Arc, atomic::AtomicU64},
+};
+
+use crate::{Charset, Decimal, Memory};
+
+/// What overrules the inferences about a file's form, and the resources that reading may use.
+#[derive(Clone, Debug)]
+pub struct ReadOptions {
+    /// Whether the first row names the columns.
+    pub header: Option<bool>,
+    /// The number of lines above the table.
+    pub skip_lines: Option<u64>,
+    /// The character between cells. A space stands for any run of spaces and tabs.
+    pub delimiter: Option<u8>,
+    /// The decimal mark.
+    pub decimal: Option<Decimal>,
+    /// The character set of a file with no byte-order mark.
+    pub charset: Option<Charset>,
+    /// Further spellings of a missing value.
+    pub missing: Vec<String>,
+    /// Columns, by name or number, that hold categories whatever they look like.
+    pub categorical: Vec<String>,
+    /// Threads that parse.
+    pub threads: usize,
+    /// The most that a matrix may take.
+    pub memory: Memory,
+    /// Counts the bytes taken from the file, for a progress bar.
+    pub bytes_read: Arc<AtomicU64>,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self {
+            header: None,
+            skip_lines: None,
+            delimiter: None,
+            decimal: None,
+            charset: None,
+            missing: Vec::new(),
+            categorical: Vec::new(),
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            memory: Memory::allowed(),
+            bytes_read: Arc::default(),
+        }
+    }
+}
+
+/// What a model knows of the file to come.
+#[derive(Default)]
+pub(crate) struct Expected<'a> {
+    /// False in training.
+    pub for_model: bool,
+    pub names: Vec<&'a str>,
+    pub libsvm_indices: Option<Range<u64>>,
+}

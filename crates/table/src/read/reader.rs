@@ -1,0 +1,195 @@
+//! One stream of cells from any of the formats.
+
+use std::{ops::Range, sync::atomic::Ordering};
+
+use super::{
+    cells::{Cells, Heading},
+    delimited::{fields::whole_records, layout::Layout, parse::parse},
+    libsvm,
+    options::Expected,
+    text::{Chunk, Text, count_lines, whole_lines},
+};
+use crate::{
+    Array, Error, Notes, ReadOptions, Result, Setting, Source,
+    error::fail,
+    map_in_order,
+    message::message,
+    wording::{bytes, count},
+};
+
+/// The text that one thread parses at a time; it and its cells fit in the second-level cache.
+const CHUNK_BYTES: usize = 1 << 18;
+/// The most that the rows of one chunk should grow to, once they are encoded and predicted.
+const EXPANDED_BYTES: usize = 1 << 22;
+const HEAD_BYTES: usize = 1 << 16;
+const HEAD_LINES: u64 = 40;
+/// Rows so long that a few of them fill this are evidence enough.
+const AMPLE_HEAD: usize = 1 << 20;
+const LARGEST_HEAD: usize = 1 << 24;
+/// What names, encoding and solver take for a feature, at the least.
+const BYTES_PER_FEATURE: u64 = 1024;
+
+pub(crate) enum Input {
+    Delimited(Box<Text>, Layout),
+    /// With the chunks that had to be read ahead to find the indices.
+    Libsvm(Box<Text>, Range<u64>, Vec<Chunk>),
+    Array(Array),
+}
+
+pub(crate) struct Reader<'a> {
+    pub input: Input,
+    pub heading: Heading,
+    pub options: &'a ReadOptions,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        source: Source,
+        options: &'a ReadOptions,
+        expected: Expected,
+        notes: &mut Notes,
+    ) -> Result<Self> {
+        let mut text = match source {
+            Source::Text(text) => text,
+            Source::Array(array) => {
+                let columns = array.columns as u64;
+                options
+                    .memory
+                    .check(columns.saturating_mul(BYTES_PER_FEATURE), || count(array.columns, "column"))?;
+                let heading = Heading::numbered(array.columns, "row");
+                return Ok(Self { input: Input::Array(array), heading, options });
+            }
+        };
+        let head = head(&mut text, options)?;
+        if options.delimiter.is_none() && libsvm::recognises(head) {
+            let (indices, chunks) = match expected.libsvm_indices {
+                Some(indices) => (indices, Vec::new()),
+                None => measure_libsvm(&mut text, options)?,
+            };
+            let heading = libsvm::heading(indices.clone());
+            return Ok(Self { input: Input::Libsvm(text, indices, chunks), heading, options });
+        }
+        let layout = Layout::find(head, options, &expected, notes)?;
+        text.take(layout.start);
+        Ok(Self { heading: layout.heading.clone(), input: Input::Delimited(text, layout), options })
+    }
+
+    /// Parses chunks in parallel, passes each through `work`, and hands the results to `sink` in order.
+    /// `work` may make `row_bytes` of each row.
+    pub fn stream<Done, E: From<Error> + Send>(
+        self,
+        row_bytes: usize,
+        notes: &mut Notes,
+        work: impl Fn(Cells) -> Result<Done, E> + Sync,
+        mut sink: impl FnMut(Done) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        let (threads, missing, width) =
+            (self.options.threads, &self.options.missing, self.heading.names.len());
+        let rows = (EXPANDED_BYTES / (row_bytes + 8 * width)).max(1);
+        let (mut empty_rows, mut ignored_values) = (0, 0);
+        let work = |cells: Cells| Ok(((cells.empty_rows, cells.ignored_values), work(cells)?));
+        let sink = |((empty, ignored), done)| {
+            empty_rows += empty;
+            ignored_values += ignored;
+            sink(done)
+        };
+        match self.input {
+            Input::Delimited(mut text, layout) => {
+                let size = CHUNK_BYTES.min(rows * 2 * width);
+                let next = || {
+                    text.chunk(size, |text| whole_records(text, layout.delimiter))
+                        .map_err(E::from)
+                        .transpose()
+                };
+                let parse = |chunk| work(parse(&chunk, &layout, missing)?);
+                map_in_order(threads, std::iter::from_fn(next), parse, sink)?;
+                text.report(notes);
+            }
+            Input::Libsvm(mut text, indices, read_ahead) => {
+                // A short line can stand for a long row, so chunks are cut by their count of lines.
+                let next = || text.chunk(CHUNK_BYTES, whole_lines).transpose();
+                let chunks = read_ahead.into_iter().map(Ok).chain(std::iter::from_fn(next));
+                let pieces = chunks.flat_map(|chunk| match chunk {
+                    Ok(chunk) => chunk.split(rows).into_iter().map(Ok).collect(),
+                    Err(error) => vec![Err(E::from(error))],
+                });
+                map_in_order(threads, pieces, |chunk| work(libsvm::parse(&chunk, &indices, missing)?), sink)?;
+            }
+            Input::Array(array) => {
+                let runs = (0..array.rows).step_by(rows).map(|first| Ok(first..array.rows.min(first + rows)));
+                map_in_order(
+                    threads,
+                    runs,
+                    |rows| {
+                        let size = rows.len() * width * array.value_size();
+                        self.options.bytes_read.fetch_add(size as u64, Ordering::Relaxed);
+                        work(array.cells(rows, missing))
+                    },
+                    sink,
+                )?;
+            }
+        }
+        if empty_rows > 0 {
+            notes.push(message!("skipped {}", count(empty_rows, "empty row")));
+        }
+        if ignored_values > 0 {
+            let values = count(ignored_values, "value");
+            notes.push(message!("ignored {values} with an index that the model lacks"));
+        }
+        Ok(())
+    }
+}
+
+/// The first whole lines, enough of them to judge the file's form by.
+fn head<'a>(text: &'a mut Text, options: &ReadOptions) -> Result<&'a [u8]> {
+    let mut size = HEAD_BYTES;
+    loop {
+        let (head, is_all) = text.peek(size)?;
+        let lines = count_lines(head).saturating_sub(options.skip_lines.unwrap_or(0));
+        if is_all || size >= LARGEST_HEAD || lines >= if size < AMPLE_HEAD { HEAD_LINES } else { 5 } {
+            break;
+        }
+        size *= 2;
+    }
+    let (head, is_all) = text.peek(size)?;
+    let controls = head.iter().filter(|byte| matches!(byte, 0..=8 | 14..=25)).count();
+    let squeezed: Vec<u8> =
+        head.iter().filter(|byte| !byte.is_ascii_whitespace()).take(9).map(u8::to_ascii_lowercase).collect();
+    match &squeezed[..] {
+        [] if is_all => fail!("the file is empty"),
+        _ if controls > head.len() / 16 => {
+            fail!("this is not text; if it is UTF-16, say so with "; Setting::CharsetUtf16)
+        }
+        [b'{', b'"', ..] | [b'[', b'{' | b'[', ..] => {
+            fail!("this is JSON; save the data as CSV, LIBSVM or .npy")
+        }
+        start if [&b"<!doctype"[..], b"<html", b"<?xml"].iter().any(|tag| start.starts_with(tag)) => {
+            fail!("this is HTML or XML, perhaps the page that a download led to; save the data as CSV")
+        }
+        _ if is_all => Ok(head),
+        _ => match whole_lines(head.strip_suffix(b"\r").unwrap_or(head)) {
+            0 => fail!("line 1 is longer than the limit of {}", bytes(LARGEST_HEAD as u64)),
+            length => Ok(&head[..length]),
+        },
+    }
+}
+
+/// Reads a LIBSVM file to its end, and refuses it as soon as its dense form cannot fit.
+fn measure_libsvm(text: &mut Text, options: &ReadOptions) -> Result<(Range<u64>, Vec<Chunk>)> {
+    let (mut extent, mut chunks) = (libsvm::Extent::default(), Vec::new());
+    let unread = std::iter::from_fn(|| text.chunk(CHUNK_BYTES, whole_lines).transpose());
+    map_in_order(
+        options.threads,
+        unread,
+        |chunk| Ok((libsvm::Extent::of(&chunk)?, chunk)),
+        |(more, chunk)| {
+            extent.add(more);
+            chunks.push(chunk);
+            let ((index, line), rows) = (extent.highest, count(extent.rows as usize, "row"));
+            options.memory.check(index.saturating_mul(8 * extent.rows + BYTES_PER_FEATURE), || {
+                format!("{rows} stored densely up to index {index}, which is on line {line}")
+            })
+        },
+    )?;
+    Ok((extent.indices(), chunks))
+}

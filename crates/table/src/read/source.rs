@@ -1,0 +1,102 @@
+//! Opens a file or stream, unpacks gzip, and tells the formats apart by their first bytes.
+
+use std::{
+    fs::File,
+    io::{self, Cursor, Read},
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use super::{
+    npy,
+    text::{Stream, Text},
+};
+use crate::{Array, ReadOptions, Result, error::fail};
+
+/// An open data file.
+pub enum Source {
+    /// CSV or LIBSVM, still to be read.
+    Text(Box<Text>),
+    /// A `.npy` array.
+    Array(Array),
+}
+
+const GZIP: &[u8] = b"\x1f\x8b";
+const FOREIGN: [(&[u8], &str); 13] = [
+    (b"PK\x03\x04", "a zip archive, such as an .xlsx workbook or an .npz"),
+    (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
+    (b"PAR1\x15", "a Parquet file"),
+    (b"ARROW1\0", "an Arrow file"),
+    (b"%PDF-", "a PDF document"),
+    (b"\x89PNG", "an image"),
+    (b"\xff\xd8\xff", "an image"),
+    (b"\x89HDF", "an HDF5 file"),
+    (b"SQLite format 3", "an SQLite database"),
+    (b"\x80\x04\x95", "a Python pickle"),
+    (b"\x28\xb5\x2f\xfd", "compressed with zstd"),
+    (b"\xfd7zXZ", "compressed with xz"),
+    (b"BZh91AY", "compressed with bzip2"),
+];
+
+impl Source {
+    /// Opens `path`, or standard input for `-`.
+    pub fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::from_reader(io::stdin(), options);
+        }
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
+            fail!("this is a folder, not a file");
+        }
+        let (start, stream) = peek(Box::new(file.try_clone()?))?;
+        if metadata.is_file() && start.starts_with(npy::MAGIC) {
+            return Array::map(&file).map(Self::Array);
+        }
+        Self::from_reader(stream, options)
+    }
+
+    /// Reads from any stream. A `.npy` array is then held in memory instead of being mapped.
+    pub fn from_reader(reader: impl Read + Send + 'static, options: &ReadOptions) -> Result<Self> {
+        let (mut start, mut stream) = peek(Box::new(Counted(reader, options.bytes_read.clone())))?;
+        if start.starts_with(GZIP) {
+            (start, stream) = peek(Box::new(Gunzip(flate2::read::MultiGzDecoder::new(stream))))?;
+        }
+        if start.starts_with(npy::MAGIC) {
+            return Array::read(stream, options.memory).map(Self::Array);
+        }
+        if let Some((_, kind)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
+            fail!("this is {kind}; save the data as CSV, LIBSVM or .npy, plain or gzipped");
+        }
+        Ok(Self::Text(Box::new(Text::new(stream, &start, options.charset))))
+    }
+}
+
+/// The first bytes of a stream, and the stream with those put back.
+fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
+    let mut start = Vec::new();
+    stream.by_ref().take(16).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
+}
+
+struct Counted<R>(R, Arc<AtomicU64>);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        self.1.fetch_add(length as u64, Ordering::Relaxed);
+        Ok(length)
+    }
+}
+
+struct Gunzip(flate2::read::MultiGzDecoder<Stream>);
+
+impl Read for Gunzip {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let explain = |error| io::Error::other(format!("the gzip data is truncated or damaged ({error})"));
+        self.0.read(buffer).map_err(explain)
+    }
+}

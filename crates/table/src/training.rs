@@ -1,0 +1,63 @@
+//! The steps from a whole table to the matrix and targets of a fit.
+
+use crate::{
+    Encoded, Encoding, Notes, Result, Roles, Table, Targets, Task,
+    columns::{roles::Assignment, target},
+    encode::{encoder::into_matrix, learn::Training},
+    error::fail,
+};
+
+/// The rows that have a target, before their features are encoded.
+pub struct Examples {
+    /// What each row should predict.
+    pub targets: Targets,
+    /// How much each row counts.
+    pub weights: Option<Vec<f64>>,
+    table: Table,
+    assignment: Assignment,
+}
+
+impl Table {
+    /// Picks the targets and weights, and drops the rows that have no target.
+    pub fn examples(mut self, roles: &Roles, notes: &mut Notes) -> Result<Examples> {
+        let assignment = Assignment::new(&self, roles, notes)?;
+        target::drop_unlabelled(&mut self, &assignment.targets, notes)?;
+        let targets = target::learn_targets(&self, &assignment.targets, roles.task, notes)?;
+        let weights = assignment.weights.map(|column| self.weights(column)).transpose()?;
+        Ok(Examples { targets, weights, table: self, assignment })
+    }
+
+    /// The whole table as the targets of a separate matrix: as `task` says, or as codes for known `labels`.
+    pub fn into_targets(self, task: Task, labels: Option<&[String]>, notes: &mut Notes) -> Result<Targets> {
+        let columns: Vec<usize> =
+            (0..self.columns.len()).filter(|&column| !self.is_padding(column)).collect();
+        if let Some(row) = target::labelled(&self, &columns).iter().position(|labelled| !labelled) {
+            let cause = "the label is missing, and each row of the matrix needs one";
+            fail!("{} {}: {cause}", self.heading.line_noun, self.cells.line(row));
+        }
+        match labels {
+            Some(labels) => target::classes(&self, &columns, labels.to_vec()),
+            None => target::learn_targets(&self, &columns, task, notes),
+        }
+    }
+}
+
+impl Examples {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.table.cells.rows()
+    }
+
+    /// Learns which columns to use, their levels and what fills their gaps, from the training `rows` or from all.
+    pub fn learn_encoding(&self, rows: Option<&[u32]>, notes: &mut Notes) -> Result<Encoding> {
+        let Self { table, assignment, targets, weights } = self;
+        Training { table, assignment, targets, rows }.learn_encoding(weights.as_deref(), notes)
+    }
+
+    /// Encodes every row with an encoding that [`Examples::learn_encoding`] gave.
+    pub fn encode(self, encoding: &Encoding, notes: &mut Notes) -> Result<Encoded> {
+        let sources: Vec<_> = (0..self.table.columns.len()).map(Some).collect();
+        let matrix = into_matrix(self.table, encoding, &sources, notes)?;
+        Ok(Encoded { matrix, targets: self.targets, weights: self.weights })
+    }
+}
