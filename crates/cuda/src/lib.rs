@@ -24,7 +24,7 @@ mod upload;
 
 use monolayer_core::order::BLOCK;
 use monolayer_core::{Backend, BackendError, Data, Float, Kernels, Rows, Step, Sums, Want, gram};
-use monolayer_parallel::{Parallel, Threads, row_nanoseconds};
+use monolayer_parallel::{Parallel, Threads};
 
 use crate::card::Card;
 use crate::device::{Device, Limits};
@@ -34,23 +34,6 @@ use crate::tree::Plan;
 /// The name of the GPU that would be used, or why there is none. The first call starts the driver.
 pub fn gpu() -> Result<&'static str, BackendError> {
     Ok(&Device::get()?.name)
-}
-
-/// Whether `passes` passes over `data` would repay starting a GPU and uploading to it.
-/// This is reckoned from the shape alone, and does not touch the driver.
-pub fn pays<T: Float>(data: &Data<T>, passes: usize, threads: &Threads) -> bool {
-    const START_SECONDS: f64 = 1.0;
-    const UPLOAD_BYTES_A_SECOND: f64 = 10e9;
-    const LAUNCH_SECONDS: f64 = 100e-6;
-    /// A modest card, in CPU threads. Most cards are far slower in `f64`.
-    const THREADS_WORTH: [f64; 2] = [100.0, 12.0];
-
-    let row = row_nanoseconds::<T>(data.features.width, data.outputs);
-    let one_thread = data.features.rows().count() as f64 * row as f64 * 1e-9;
-    let on_cpu = one_thread / threads.count() as f64;
-    let on_gpu = LAUNCH_SECONDS + one_thread / THREADS_WORTH[size_of::<T>() / 8];
-    let upload = size_of_val(data.features.values) as f64 / UPLOAD_BYTES_A_SECOND;
-    passes as f64 * (on_cpu - on_gpu) > START_SECONDS + upload
 }
 
 /// The back end that keeps the data on a GPU.

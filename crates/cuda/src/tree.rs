@@ -2,6 +2,7 @@
 
 use monolayer_core::Float;
 use monolayer_core::order::BLOCK;
+use monolayer_core::tree::left_child;
 
 use crate::arguments::{Batch, FAN_IN, Fold, Layout};
 use crate::device::{Buffer, Device, Grid, Kernel, Limits, Stream};
@@ -110,7 +111,7 @@ impl<T: Float> Tree<T> {
 
     fn node(&self, stream: &Stream, batch: Batch, rows: usize, place: usize) -> Result<()> {
         if rows > self.chunk {
-            let left = 1 << (rows - 1).ilog2();
+            let left = left_child(rows.div_ceil(BLOCK)) * BLOCK;
             self.node(stream, batch, left, place)?;
             self.node(stream, batch.after(left), rows - left, place + 1)?;
             return self.fold(stream, place, 2, 1);
