@@ -2,13 +2,14 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use monolayer::{
-    BackendChoice, ClassWeight, CrossValidation, Init, Loss, Model, Named, Scale, Settings, Solver, TestSize,
+    BackendChoice, ClassWeight, CrossValidation, Init, Loss, Model, Named, Scale, Settings, Solver, Targets,
+    TestSize,
 };
 use monolayer_table::{Charset, Decimal, Memory, ReadOptions, Roles, Task};
 
@@ -342,10 +343,10 @@ impl Fitting {
     }
 
     pub fn roles(&self) -> Roles {
-        let task = match self.model {
-            Some(Loss::Linear) => Task::Values,
-            Some(Loss::Softmax) => Task::Classes,
-            Some(Loss::Logistic | Loss::SigmoidMse) => Task::ClassesOrShares,
+        let task = match self.model.map(Loss::targets) {
+            Some(Targets::Real) => Task::Values,
+            Some(Targets::Classes) => Task::Classes,
+            Some(Targets::UnitInterval) => Task::ClassesOrShares,
             None => Task::Infer,
         };
         let (target, drop, keep) = (self.target.clone(), self.drop.clone(), self.keep.clone());
@@ -353,6 +354,7 @@ impl Fitting {
     }
 
     pub fn settings(&self) -> Result<Settings> {
+        let path = self.init.display();
         let settings = Settings {
             model: self.model,
             solver: self.solver,
@@ -363,10 +365,9 @@ impl Fitting {
                 Some("zeros") => Init::Zeros,
                 Some("normal") => Init::Normal,
                 _ if self.init.exists() => Init::Model(Box::new(Model::load(&self.init)?)),
-                _ => Err(WrongCall(format!(
-                    "--init is zeros, normal or a model file; there is no file {}",
-                    self.init.display()
-                )))?,
+                _ => bail!(WrongCall(format!(
+                    "--init is zeros, normal or a model file; there is no file {path}"
+                ))),
             },
             scale: self.scale,
             l2: self.l2,

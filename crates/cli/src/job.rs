@@ -11,7 +11,7 @@ use monolayer_table::{
 
 use crate::{
     args::{Dtype, Fitting},
-    matrix::{Data, Features, array_of, classes_of, file_name, natural_dtype, read_targets},
+    matrix::{Data, Features, array_of, file_name, natural_dtype, read_targets},
     messages::{WrongCall, explain, note_texts},
     output, progress, saved,
 };
@@ -92,7 +92,7 @@ impl Job {
         let Encoded { matrix, targets, weights } = examples.encode(&encoding, notes)?;
         let features = Features::from_values(matrix, width, dtype)
             .map_err(|error| explain(error, Some(&encoding), &[]))?;
-        let data = Data { features, width, classes: classes_of(&targets), targets, weights };
+        let data = Data::new(features, width, targets, weights);
         let targets = encoding.target_names();
         Ok(Self { data, settings, split, encoding: Some(encoding), targets, notes: Vec::new() })
     }
@@ -119,7 +119,7 @@ impl Job {
         check_memory(options.memory, copy, width, &targets, &settings, advice)?;
         let split = split(&targets, args)?;
         let features = Features::from_array(array, dtype).with_context(|| file_name(&args.data))?;
-        let data = Data { features, width, classes: classes_of(&targets), targets, weights };
+        let data = Data::new(features, width, targets, weights);
         let name = labels.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self { data, settings, split, encoding: None, targets: vec![name], notes: Vec::new() })
     }
@@ -153,11 +153,7 @@ impl Job {
 
     /// The model that was asked for, or the library's choice for these targets.
     pub fn loss(&self) -> Loss {
-        self.settings.model.unwrap_or(match self.data.classes.len() {
-            0 => Loss::Linear,
-            2 => Loss::Logistic,
-            _ => Loss::Softmax,
-        })
+        self.settings.model.unwrap_or(Loss::for_classes(self.data.classes.len()))
     }
 }
 
@@ -177,7 +173,7 @@ fn check_memory(
 ) -> Result<()> {
     let (outputs, target_bytes) = match targets {
         Targets::Classes { codes, labels } => {
-            (if labels.len() == 2 { 1 } else { labels.len() }, 4 * codes.len())
+            (settings.model.unwrap_or(Loss::for_classes(labels.len())).outputs(labels.len()), 4 * codes.len())
         }
         Targets::Values { values, outputs } => (*outputs, 8 * values.len()),
     };

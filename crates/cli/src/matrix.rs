@@ -65,6 +65,11 @@ pub struct Data {
 }
 
 impl Data {
+    pub fn new(features: Features, width: usize, targets: Targets, weights: Option<Vec<f64>>) -> Self {
+        let labels = if let Targets::Classes { labels, .. } = &targets { &labels[..] } else { &[] };
+        Self { features, width, classes: Label::parse_all(labels), targets, weights }
+    }
+
     pub fn dtype(&self) -> &'static str {
         match &self.features {
             Features::Mapped(array) if array.is_narrow() => "f32",
@@ -107,22 +112,6 @@ impl Data {
             }
         }
     }
-}
-
-/// The classes of some targets: numbers, if writing each as one would give its text back.
-pub fn classes_of(targets: &Targets) -> Vec<Label> {
-    let Targets::Classes { labels, .. } = targets else { return Vec::new() };
-    let all = |parse: fn(&str) -> Option<Label>| {
-        labels
-            .iter()
-            .map(|text| parse(text).filter(|label| label.to_string() == *text))
-            .collect::<Option<Vec<_>>>()
-    };
-    all(|text| text.parse().ok().map(Label::Integer))
-        .or_else(|| {
-            all(|text| text.parse().ok().filter(|number: &f64| number.is_finite()).map(Label::Number))
-        })
-        .unwrap_or_else(|| labels.iter().map(|text| Label::from(text.as_str())).collect())
 }
 
 /// What messages call a file.

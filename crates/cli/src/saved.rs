@@ -32,6 +32,5 @@ impl Saved {
 
 /// False if the features are the `x1`, `x2` … of a bare matrix.
 pub fn has_names(model: &Model) -> bool {
-    model.encoding.is_some()
-        || model.features.iter().zip(1..).any(|(name, number)| *name != format!("x{number}"))
+    model.encoding.is_some() || !model.features.are_numbered()
 }

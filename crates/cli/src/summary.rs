@@ -1,7 +1,7 @@
 //! The readable account of a fit and its scores.
 
 use monolayer::{ClassMetrics, Fit, Metrics, Model, Named, Stop};
-use monolayer_table::wording::{count, grouped, printable, quoted_list};
+use monolayer_table::wording::{count, grouped, printable, quote, quoted_list};
 
 use crate::{
     document::{Document, duration, percent, significant},
@@ -15,10 +15,8 @@ const MOST_CLASSES: usize = 12;
 pub fn describe(document: &mut Document, trained: &Trained) {
     let Trained { job, fit, .. } = trained;
     let mut facts = problem(job, fit);
-    facts.push((
-        "fit",
-        format!("{}, in {} on {}", ending(job, fit), duration(trained.seconds), fit.backend.name()),
-    ));
+    let time = duration(trained.seconds);
+    facts.push(("fit", format!("{}, in {time} on {}", ending(job, fit), fit.backend.name())));
     facts.push(("objective", significant(fit.objective, 9)));
     facts.push(("digest", fit.model.digest()));
     document.facts(facts);
@@ -32,18 +30,10 @@ pub fn describe(document: &mut Document, trained: &Trained) {
 pub fn problem(job: &Job, fit: &Fit) -> Vec<(&'static str, String)> {
     let classes = match &fit.model.classes[..] {
         [] => String::new(),
-        classes @ [_, _] => format!(
-            ": {}",
-            quoted_list(classes.iter().map(ToString::to_string)).replacen("\", \"", "\" or \"", 1)
-        ),
+        [first, second] => format!(": {} or {}", quote(&first.to_string()), quote(&second.to_string())),
         classes => format!(", {}", count(classes.len(), "class")),
     };
-    let size = format!(
-        "{}, {}, in {}",
-        count(job.data.targets.rows(), "row"),
-        count(job.data.width, "feature"),
-        job.data.dtype()
-    );
+    let (rows, features) = (count(job.data.targets.rows(), "row"), count(job.data.width, "feature"));
     let penalties = [("l2", fit.l2), ("l1", fit.l1)].into_iter().filter(|(_, strength)| *strength > 0.0);
     let mut penalty: Vec<String> =
         penalties.map(|(name, strength)| format!("{name} = {}", significant(strength, 4))).collect();
@@ -52,15 +42,12 @@ pub fn problem(job: &Job, fit: &Fit) -> Vec<(&'static str, String)> {
     );
     if fit.l1 > 0.0 {
         let weights = fit.model.weights.iter().flatten();
-        penalty.push(format!(
-            "which leaves {} of {} at 0",
-            grouped(weights.clone().filter(|&&w| w == 0.0).count()),
-            count(weights.count(), "weight")
-        ));
+        let zeros = grouped(weights.clone().filter(|&&w| w == 0.0).count());
+        penalty.push(format!("which leaves {zeros} of {} at 0", count(weights.count(), "weight")));
     }
     vec![
         ("model", format!("{} for {}{classes}", fit.model.loss.name(), quoted_list(&job.targets))),
-        ("data", size),
+        ("data", format!("{rows}, {features}, in {}", job.data.dtype())),
         ("penalty", if penalty.is_empty() { "none".into() } else { penalty.join(", ") }),
     ]
 }
@@ -71,10 +58,8 @@ pub fn ending(job: &Job, fit: &Fit) -> String {
     match fit.stop {
         Stop::Converged => format!("converged after {passes}"),
         Stop::Epochs => {
-            let batches = job
-                .settings
-                .batch_size
-                .map_or(String::new(), |rows| format!(" in batches of {}", grouped(rows)));
+            let in_batches = |rows| format!(" in batches of {}", grouped(rows));
+            let batches = job.settings.batch_size.map_or(String::new(), in_batches);
             let step = significant(fit.learning_rate.unwrap_or(f64::NAN), 3);
             format!("ran {}{batches} with a step of {step}", count(fit.losses.len(), "epoch"))
         }

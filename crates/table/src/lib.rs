@@ -47,7 +47,7 @@ pub use memory::Memory;
 pub use message::{Message, Notes, Setting};
 pub use pipeline::map_in_order;
 pub use read::{
-    npy::{Array, Element, npy_header},
+    npy::{Array, npy_header},
     number::Decimal,
     options::ReadOptions,
     source::Source,

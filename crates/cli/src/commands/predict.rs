@@ -71,12 +71,15 @@ impl Renderer<'_> {
 
     /// The number of rows, and their bytes.
     fn render(&self, matrix: Matrix, carried: &[String]) -> monolayer::Result<(usize, Vec<u8>)> {
-        let (rows, numbers) = (matrix.rows(), self.predictor.predict(matrix)?);
+        let (classes, numbers) = match self.as_npy || self.saved.labels.is_empty() {
+            true => (Vec::new(), self.predictor.predict(matrix)?),
+            false => self.predictor.classes_and_probabilities(matrix)?,
+        };
+        let rows = matrix.rows();
         if self.as_npy {
             return Ok((rows, numbers.iter().flat_map(|number| number.to_le_bytes()).collect()));
         }
-        let classes =
-            if self.saved.labels.is_empty() { Vec::new() } else { self.predictor.classes(matrix)? };
+
         let (mut text, mut digits) = (Vec::with_capacity(numbers.len() * 24), zmij::Buffer::new());
         let each = carried.len() / rows.max(1);
         for (row, numbers) in numbers.chunks_exact(self.width).enumerate() {
@@ -150,13 +153,9 @@ fn stream(
     notes: &mut Notes,
 ) -> Result<()> {
     let Saved { model, encoding, .. } = renderer.saved;
+    let needs_no_encoding = encoding.is_bare() && args.id.is_empty();
     match Source::open(&args.data, options)? {
-        Source::Array(array)
-            if encoding.is_bare()
-                && array.columns == model.width()
-                && !array.is_text()
-                && args.id.is_empty() =>
-        {
+        Source::Array(array) if needs_no_encoding && array.columns == model.width() && !array.is_text() => {
             sink.pending.extend(renderer.header(Vec::new(), 0));
             renderer.stream_array(&array, options, |block| sink.write(block))
         }

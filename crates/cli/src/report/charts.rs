@@ -161,17 +161,13 @@ impl Plot {
             for Series { mark, colour, points, .. } in
                 self.series.iter().filter(|series| !series.points.is_empty())
             {
-                let points = points.iter().copied().filter(|(x, y)| x.is_finite() && y.is_finite());
+                let points: Vec<_> =
+                    points.iter().copied().filter(|(x, y)| x.is_finite() && y.is_finite()).collect();
+                let dot = |at| Circle::new(at, radius, colour.mix(0.7).filled());
                 match mark {
-                    Mark::Dots => chart
-                        .draw_series(points.map(|at| Circle::new(at, radius, colour.mix(0.7).filled())))?,
-                    Mark::Line => chart.draw_series([PathElement::new(
-                        points.collect::<Vec<_>>(),
-                        colour.stroke_width(2),
-                    )])?,
-                    Mark::Area => {
-                        chart.draw_series([Polygon::new(points.collect::<Vec<_>>(), colour.mix(0.16))])?
-                    }
+                    Mark::Dots => chart.draw_series(points.into_iter().map(dot))?,
+                    Mark::Line => chart.draw_series([PathElement::new(points, colour.stroke_width(2))])?,
+                    Mark::Area => chart.draw_series([Polygon::new(points, colour.mix(0.16))])?,
                 };
             }
             Ok(())
@@ -179,13 +175,8 @@ impl Plot {
         let key = |Series { name, colour: RGBColor(red, green, blue), .. }: &Series| {
             (label(name), format!("rgb({red} {green} {blue})"))
         };
-        let legend = self
-            .series
-            .iter()
-            .filter(|series| !series.name.is_empty())
-            .take(2 * COLOURS.len())
-            .map(key)
-            .collect();
+        let named = self.series.iter().filter(|series| !series.name.is_empty());
+        let legend = named.take(2 * COLOURS.len()).map(key).collect();
         Ok(Figure { title: title.into(), caption: caption.into(), svg, legend })
     }
 }
@@ -209,10 +200,8 @@ pub fn bars(title: &str, caption: impl Into<String>, names: &[String], values: &
         mesh.disable_y_mesh().x_labels(6).max_light_lines(0).bold_line_style(GRID).axis_style(INK.mix(0.4));
         mesh.x_label_formatter(&ticks).label_style(font(14)).draw()?;
         for ((name, &value), row) in names.iter().zip(values).zip((0..).map(f64::from)) {
-            chart.draw_series([Rectangle::new(
-                [(0.0, row + 0.15), (value, row + 0.85)],
-                shade(value.signum()).filled(),
-            )])?;
+            let corners = [(0.0, row + 0.15), (value, row + 0.85)];
+            chart.draw_series([Rectangle::new(corners, shade(value.signum()).filled())])?;
             let (x, y) = chart.backend_coord(&(axis.start, row + 0.5));
             canvas.draw_text(&label(name), &anchored(HPos::Right), (x - 6, y))?;
         }
@@ -244,24 +233,18 @@ pub fn heat_map(
                 canvas.draw(&Rectangle::new([(x, top), (x + width - 1, top + height - 1)], fill.filled()))?;
                 if 7 * text.len() as i32 <= width - 2 && !text.is_empty() {
                     let ink = if level.abs() > 0.7 { &WHITE } else { &INK };
-                    canvas.draw_text(
-                        &text,
-                        &anchored(HPos::Center).color(ink),
-                        (x + width / 2, top + height / 2),
-                    )?;
+                    let middle = (x + width / 2, top + height / 2);
+                    canvas.draw_text(&text, &anchored(HPos::Center).color(ink), middle)?;
                 }
             }
         }
         for (column, name) in columns.iter().enumerate() {
             let x = left + width * column as i32 + width / 2;
-            match upright {
-                true => canvas.draw_text(
-                    &label(name),
-                    &anchored(HPos::Right).transform(FontTransform::Rotate270),
-                    (x, bottom + 6),
-                )?,
-                false => canvas.draw_text(&label(name), &anchored(HPos::Center), (x, bottom + 14))?,
-            }
+            let (style, gap) = match upright {
+                true => (anchored(HPos::Right).transform(FontTransform::Rotate270), 6),
+                false => (anchored(HPos::Center), 14),
+            };
+            canvas.draw_text(&label(name), &style, (x, bottom + gap))?;
         }
         Ok(())
     })?;

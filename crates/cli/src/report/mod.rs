@@ -5,7 +5,7 @@ mod pictures;
 mod sample;
 
 use anyhow::Result;
-use monolayer::{ClassMetrics, ClassWeight, Fit, Loss, Metrics, Model, Solver};
+use monolayer::{ClassMetrics, ClassWeight, Fit, Link, Metrics, Model, Solver};
 use monolayer_table::wording::count;
 
 use self::{
@@ -68,16 +68,13 @@ pub fn figures(trained: &Trained) -> Result<Vec<Figure>> {
 
 /// The loss curve, beside the objective of a constant guess where the scores give that.
 fn descent(Trained { job, fit, train, .. }: &Trained) -> Result<Figure> {
+    let (loss, outputs) = (fit.model.loss, fit.model.outputs());
+    // Several sigmoids are each against the rest, and the sum of their losses is not the log loss.
+    let is_log_loss = loss.properties().is_cross_entropy && (outputs == 1 || loss.link() == Link::Softmax);
     let guess = match train {
         _ if job.settings.class_weight != ClassWeight::Equal => None,
-        Metrics::Values(scores) if fit.model.loss == Loss::Linear => {
-            Some(scores.baseline_mse * fit.model.outputs() as f64 / 2.0)
-        }
-        Metrics::Classes(scores) if fit.model.loss == Loss::Softmax => Some(scores.baseline_log_loss),
-        Metrics::Classes(scores) if fit.model.loss == Loss::Logistic && fit.model.outputs() == 1 => {
-            Some(scores.baseline_log_loss)
-        }
-        _ => None,
+        Metrics::Values(scores) => loss.is_quadratic().then(|| scores.baseline_mse * outputs as f64 / 2.0),
+        Metrics::Classes(scores) => is_log_loss.then_some(scores.baseline_log_loss),
     };
     let guesses = guess.map(|guess| vec![guess; fit.losses.len().max(2)]);
     let mut curves = vec![("model", &fit.losses[..])];
@@ -175,9 +172,8 @@ fn weights(fit: &Fit, outputs: &[String]) -> Result<Figure> {
     if outputs.len() > MOST_NAMES {
         caption += &format!(" and the first {MOST_NAMES} of {}", count(outputs.len(), "output"));
     }
-    let largest = (0..outputs.len())
-        .map(|output| effect(fit, output, shown[0]).abs())
-        .fold(f64::MIN_POSITIVE, f64::max);
+    let sizes = (0..outputs.len()).map(|output| effect(fit, output, shown[0]).abs());
+    let largest = sizes.fold(f64::MIN_POSITIVE, f64::max);
     let places = (1.0 - largest.log10().floor()).max(0.0) as usize;
     let cell = |row: usize, output: usize| {
         let effect = effect(fit, output, shown[row]);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use monolayer::{ClassMetrics, Loss, Matrix, Model};
+use monolayer::{ClassMetrics, Link, Matrix, Model};
 
 use super::{
     charts::{Mark, Plot, Point, Series, colour, shade, span},
@@ -21,7 +21,7 @@ pub(super) fn curve(model: &Model, sample: &Sample, output: &str) -> Result<Figu
     let predicted = model.predictor().threads(Some(1)).predict(Matrix::new(&xs[..], 1)?)?;
     let last_of_each = predicted.chunks(predicted.len() / xs.len()).map(|row| row[row.len() - 1]);
     let mut line: Vec<Point> = xs.iter().copied().zip(last_of_each).collect();
-    if model.loss == Loss::Linear {
+    if model.loss.link() == Link::Identity {
         line.drain(1..100);
     }
     let dots = sample.features.iter().copied().zip(sample.truths.iter().copied()).collect();
@@ -62,12 +62,9 @@ pub(super) fn plane(model: &Model, sample: &Sample, output: &str) -> Result<Figu
         let range = span(sample.truths.iter().copied());
         let edge = |band: usize| range.start + (range.end - range.start) * band as f64 / BANDS as f64;
         let to_score = |value: f64| {
-            if model.loss == Loss::Linear {
-                value
-            } else {
-                let p = value.clamp(1e-9, 1.0 - 1e-9);
-                (p / (1.0 - p)).ln()
-            }
+            let mut score = [value];
+            model.loss.link().invert(&mut score);
+            score[0]
         };
         let tint = |band: usize| shade([-1.0, -0.7, -0.4, 0.4, 0.7, 1.0][band]);
         let area = |band: usize| {

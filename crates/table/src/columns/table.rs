@@ -138,7 +138,8 @@ impl Table {
             _ => {
                 let (index, stands_for_rest) =
                     (self.cells.words.len(), is_full && word.meaning == Meaning::Text);
-                let cell = self.cells.add_word(Word { text: key.1.clone(), ..word });
+                let cell = word_cell(index);
+                self.cells.words.push(Word { text: key.1.clone(), ..word });
                 column.overflow = column.overflow.or(stands_for_rest.then_some(cell));
                 column.words.push(index);
                 known.insert(key, index);

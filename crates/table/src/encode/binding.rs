@@ -61,7 +61,7 @@ impl Encoding {
                 let mut next = 1..;
                 let source =
                     |role: &Role| if role.is_feature() { next.next() } else { role.is_target().then_some(0) };
-                self.columns.iter().map(|column| &column.role).map(source).collect()
+                self.roles().map(source).collect()
             }
             Input::Libsvm(..) => {
                 fail!("this is a LIBSVM file, but the model needs a table with columns of text")
@@ -79,10 +79,8 @@ impl Encoding {
         if reader.heading.named && !self.named {
             let used = self.columns.iter().zip(&sources).filter(|(column, _)| column.role.is_feature());
             let names = used.filter_map(|(_, source)| Some(&reader.heading.names[(*source)?]));
-            notes.push(message!(
-                "took {} as the features, in that order, since training had no header",
-                quoted_list(names)
-            ));
+            let names = quoted_list(names);
+            notes.push(message!("took {names} as the features, in that order, since training had no header"));
         }
         Ok(Binding { encoding: self, reader, sources, carried: Vec::new() })
     }
@@ -146,7 +144,7 @@ impl Encoding {
         }
         let mut next = 0..;
         let source = |role: &Role| if role.is_target() { None } else { next.next() };
-        Ok(self.columns.iter().map(|column| &column.role).map(source).collect())
+        Ok(self.roles().map(source).collect())
     }
 }
 
@@ -214,12 +212,9 @@ impl Binding<'_> {
         labels: Option<&[String]>,
         notes: &mut Notes,
     ) -> Result<Encoded> {
-        let with_role = |test: fn(&Role) -> bool| {
-            (0..self.sources.len())
-                .filter(|&index| test(&self.encoding.columns[index].role))
-                .collect::<Vec<_>>()
-        };
-        let (slots, weight) = (with_role(Role::is_target), with_role(|role| *role == Role::Weight));
+        let roles = self.encoding.roles().zip(0..);
+        let slots: Vec<usize> = roles.filter_map(|(role, slot)| role.is_target().then_some(slot)).collect();
+        let weight = self.encoding.roles().position(|role| *role == Role::Weight);
         let given = names::find_all(&self.reader.heading.names, target)?;
         if !given.is_empty() && given.len() != slots.len() {
             let (given, trained) = (count(given.len(), "column"), slots.len());
@@ -243,7 +238,7 @@ impl Binding<'_> {
             Some(labels) => target::classes(&table, &targets, labels.to_vec())?,
             None => target::values(&table, &targets)?,
         };
-        let weight_column = weight.first().and_then(|&slot| self.sources[slot]);
+        let weight_column = weight.and_then(|slot| self.sources[slot]);
         let weights = weight_column.map(|column| table.weights(column)).transpose()?;
         Ok(Encoded { matrix: into_matrix(table, self.encoding, &self.sources, notes)?, targets, weights })
     }

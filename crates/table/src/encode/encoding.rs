@@ -77,7 +77,7 @@ impl Encoding {
 
     /// The number of features.
     pub fn features(&self) -> usize {
-        self.columns.iter().map(|column| column.role.features()).sum()
+        self.roles().map(Role::features).sum()
     }
 
     /// A name for each feature: the column's, or `column=level`.
@@ -98,21 +98,20 @@ impl Encoding {
 
     /// The names of the target columns.
     pub fn target_names(&self) -> Vec<String> {
-        self.columns
-            .iter()
-            .filter(|column| column.role.is_target())
-            .map(|column| column.name.clone())
-            .collect()
+        let targets = self.columns.iter().filter(|column| column.role.is_target());
+        targets.map(|column| column.name.clone()).collect()
     }
 
     /// Whether each feature is a column's number as it stands, with nothing to fill in.
     pub fn is_bare(&self) -> bool {
-        self.columns
-            .iter()
-            .all(|column| matches!(column.role, Role::Number { fill: None, .. } | Role::Target { .. }))
+        self.roles().all(|role| matches!(role, Role::Number { fill: None, .. } | Role::Target { .. }))
     }
 
     pub(crate) fn is_numeric(&self) -> bool {
-        !self.columns.iter().any(|column| matches!(column.role, Role::Category { .. }))
+        !self.roles().any(|role| matches!(role, Role::Category { .. }))
+    }
+
+    pub(crate) fn roles(&self) -> impl Iterator<Item = &Role> {
+        self.columns.iter().map(|column| &column.role)
     }
 }

@@ -1,5 +1,9 @@
 //! Rows of cells, eight bytes each, so that they can become the matrix in place.
 
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
 use super::number::{Meaning, canonical};
 use crate::{Error, Message, Setting, message::message, wording::quote};
 
@@ -67,10 +71,20 @@ impl Cells {
         word_index(cell).map_or_else(|| canonical(cell), |index| self.words[index].text.clone())
     }
 
-    /// The cell for a new word.
-    pub fn add_word(&mut self, word: Word) -> f64 {
-        self.words.push(word);
-        word_cell(self.words.len() - 1)
+    /// Counts a cell of the word that `known` has for `key`. If there is none yet, `new` makes it.
+    #[inline]
+    pub fn count_word<K: Eq + Hash>(
+        &mut self,
+        known: &mut HashMap<K, usize>,
+        key: K,
+        new: impl FnOnce(&K) -> Word,
+    ) -> f64 {
+        let index = *known.entry(key).or_insert_with_key(|key| {
+            self.words.push(new(key));
+            self.words.len() - 1
+        });
+        self.words[index].count += 1;
+        word_cell(index)
     }
 
     pub fn set_line(&mut self, row: usize, line: u64) {
@@ -95,10 +109,8 @@ impl Cells {
                 self.set_line(kept, places.line(row));
                 kept += 1;
             } else {
-                self.values[cells]
-                    .iter()
-                    .filter_map(|&cell| word_index(cell))
-                    .for_each(|at| self.words[at].count -= 1);
+                let words = self.values[cells].iter().filter_map(|&cell| word_index(cell));
+                words.for_each(|index| self.words[index].count -= 1);
             }
         }
         self.values.truncate(kept * self.width);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    cells::{Cells, Heading, Word, word_cell},
+    cells::{Cells, Heading, Word},
     number::{Decimal, Format, Meaning},
     text::{Chunk, lines},
 };
@@ -110,12 +110,8 @@ pub(crate) fn parse(chunk: &Chunk, indices: &Range<u64>, missing: &[String]) -> 
         cells.values[start] = match format.meaning(label, missing) {
             Meaning::Number(number) => number,
             meaning => {
-                let index = *labels.entry(label.to_owned()).or_insert(cells.words.len());
-                if index == cells.words.len() {
-                    cells.words.push(Word { text: label.to_owned(), meaning, column: 0, line, count: 0 });
-                }
-                cells.words[index].count += 1;
-                word_cell(index)
+                let new = |text: &String| Word { text: text.clone(), meaning, column: 0, line, count: 0 };
+                cells.count_word(&mut labels, label.to_owned(), new)
             }
         };
         for &(index, value) in pairs {

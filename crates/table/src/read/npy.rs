@@ -5,13 +5,11 @@ use std::{fs::File, io::Read, ops::Range};
 use bytemuck::Pod;
 use half::f16;
 use memmap2::Mmap;
-use npyz::{
-    DType, Endianness, NpyHeader, Order,
-    TypeChar::{self, *},
-};
+use monolayer_core::{Float, transpose};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar as Kind};
 
 use super::{
-    cells::{Cells, Word, word_cell},
+    cells::{Cells, Word},
     number::Format,
     text::Stream,
 };
@@ -22,33 +20,13 @@ use crate::{
 };
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
-/// Rows converted at a time, so that a column-major array is transposed within the cache.
-const TILE_ROWS: usize = 64;
-
-/// A float type that an array can be read as.
-pub trait Element: Pod + Send + Sync {
-    /// The nearest value.
-    fn from_f64(value: f64) -> Self;
-}
-
-impl Element for f32 {
-    fn from_f64(value: f64) -> Self {
-        value as f32
-    }
-}
-
-impl Element for f64 {
-    fn from_f64(value: f64) -> Self {
-        value
-    }
-}
 
 /// A matrix in a `.npy` file. A vector is one column, and axes after the second are flattened.
 pub struct Array {
     file: Box<dyn AsRef<[u8]> + Send + Sync>,
     /// The offset of the values.
     start: usize,
-    kind: TypeChar,
+    kind: Kind,
     size: usize,
     big_endian: bool,
     column_major: bool,
@@ -90,9 +68,9 @@ impl Array {
             fail!("the array has named fields; save a plain matrix of numbers")
         };
         let (kind, size) = match (dtype.type_char(), dtype.num_bytes()) {
-            (kind @ (Float | Int | Uint | Bool), Some(size @ ..=8))
-            | (kind @ (ByteStr | UnicodeStr), Some(size @ 1..)) => (kind, size),
-            (Object, _) => {
+            (kind @ (Kind::Float | Kind::Int | Kind::Uint | Kind::Bool), Some(size @ ..=8))
+            | (kind @ (Kind::ByteStr | Kind::UnicodeStr), Some(size @ 1..)) => (kind, size),
+            (Kind::Object, _) => {
                 fail!("the array holds Python objects; convert it with .astype(float) or .astype(str)")
             }
             _ => fail!(
@@ -132,7 +110,7 @@ impl Array {
 
     /// Whether the values are f32, f16 or bytes, which f32 holds exactly.
     pub fn is_narrow(&self) -> bool {
-        self.size == 1 || (self.kind == Float && self.size <= 4)
+        self.size == 1 || (self.kind == Kind::Float && self.size <= 4)
     }
 
     /// The bytes that a value takes in the file.
@@ -141,58 +119,52 @@ impl Array {
     }
 
     pub(crate) fn is_integer(&self) -> bool {
-        matches!(self.kind, Int | Uint)
+        matches!(self.kind, Kind::Int | Kind::Uint)
     }
 
     /// Whether the values are strings, which only labels may be.
     pub fn is_text(&self) -> bool {
-        matches!(self.kind, UnicodeStr | ByteStr)
+        matches!(self.kind, Kind::UnicodeStr | Kind::ByteStr)
     }
 
     /// The rows where they lie, if the file holds them in row order as `T`.
-    pub fn in_place<T: Element>(&self) -> Option<&[T]> {
+    pub fn in_place<T: Float + Pod>(&self) -> Option<&[T]> {
         let native = self.big_endian == cfg!(target_endian = "big");
-        let usable = self.kind == Float && self.size == size_of::<T>() && native && !self.column_major;
+        let usable = self.kind == Kind::Float && self.size == size_of::<T>() && native && !self.column_major;
         bytemuck::try_cast_slice(self.bytes()).ok().filter(|_| usable)
     }
 
     /// A row-major copy of some rows of an array of numbers.
-    pub fn convert<T: Element>(&self, rows: Range<usize>) -> Vec<T> {
+    pub fn convert<T: Float>(&self, rows: Range<usize>) -> Vec<T> {
         match (self.kind, self.size) {
-            (Float, 2) => self.gather(rows, |raw| f16::from_le_bytes(raw).to_f64_const()),
-            (Float, 4) => self.gather(rows, |raw| f64::from(f32::from_le_bytes(raw))),
-            (Float, 8) => self.gather(rows, f64::from_le_bytes),
-            (Int, 1) => self.gather(rows, |raw| f64::from(i8::from_le_bytes(raw))),
-            (Int, 2) => self.gather(rows, |raw| f64::from(i16::from_le_bytes(raw))),
-            (Int, 4) => self.gather(rows, |raw| f64::from(i32::from_le_bytes(raw))),
-            (Int, 8) => self.gather(rows, |raw| i64::from_le_bytes(raw) as f64),
-            (Uint | Bool, 1) => self.gather(rows, |[byte]| f64::from(byte)),
-            (Uint, 2) => self.gather(rows, |raw| f64::from(u16::from_le_bytes(raw))),
-            (Uint, 4) => self.gather(rows, |raw| f64::from(u32::from_le_bytes(raw))),
-            (Uint, 8) => self.gather(rows, |raw| u64::from_le_bytes(raw) as f64),
+            (Kind::Float, 2) => self.gather(rows, |raw| f16::from_le_bytes(raw).to_f64_const()),
+            (Kind::Float, 4) => self.gather(rows, |raw| f64::from(f32::from_le_bytes(raw))),
+            (Kind::Float, 8) => self.gather(rows, f64::from_le_bytes),
+            (Kind::Int, 1) => self.gather(rows, |raw| f64::from(i8::from_le_bytes(raw))),
+            (Kind::Int, 2) => self.gather(rows, |raw| f64::from(i16::from_le_bytes(raw))),
+            (Kind::Int, 4) => self.gather(rows, |raw| f64::from(i32::from_le_bytes(raw))),
+            (Kind::Int, 8) => self.gather(rows, |raw| i64::from_le_bytes(raw) as f64),
+            (Kind::Uint | Kind::Bool, 1) => self.gather(rows, |[byte]| f64::from(byte)),
+            (Kind::Uint, 2) => self.gather(rows, |raw| f64::from(u16::from_le_bytes(raw))),
+            (Kind::Uint, 4) => self.gather(rows, |raw| f64::from(u32::from_le_bytes(raw))),
+            (Kind::Uint, 8) => self.gather(rows, |raw| u64::from_le_bytes(raw) as f64),
             _ => panic!("an array of text has no numbers"),
         }
     }
 
-    fn gather<T: Element, const N: usize>(
-        &self,
-        rows: Range<usize>,
-        value: impl Fn([u8; N]) -> f64,
-    ) -> Vec<T> {
+    fn gather<T: Float, const N: usize>(&self, rows: Range<usize>, value: impl Fn([u8; N]) -> f64) -> Vec<T> {
         let stored = self.bytes().as_chunks::<N>().0;
-        let read = |&raw: &[u8; N]| {
-            T::from_f64(value(if self.big_endian { std::array::from_fn(|at| raw[N - 1 - at]) } else { raw }))
+        let read = |raw: [u8; N]| {
+            T::narrow(value(if self.big_endian { std::array::from_fn(|at| raw[N - 1 - at]) } else { raw }))
         };
         if !self.column_major {
-            return stored[rows.start * self.columns..rows.end * self.columns].iter().map(read).collect();
+            return stored[rows.start * self.columns..rows.end * self.columns]
+                .iter()
+                .map(|&raw| read(raw))
+                .collect();
         }
-        let mut matrix = vec![T::zeroed(); rows.len() * self.columns];
-        for (tile, first) in matrix.chunks_mut(TILE_ROWS * self.columns).zip(rows.step_by(TILE_ROWS)) {
-            for column in 0..self.columns {
-                let cells = tile[column..].iter_mut().step_by(self.columns);
-                cells.zip(&stored[column * self.rows + first..]).for_each(|(cell, raw)| *cell = read(raw));
-            }
-        }
+        let mut matrix = vec![T::ZERO; rows.len() * self.columns];
+        transpose(|column| &stored[column * self.rows + rows.start..], self.columns, read, &mut matrix);
         matrix
     }
 
@@ -201,7 +173,7 @@ impl Array {
         let raw = &self.bytes()[index * self.size..][..self.size];
         let code = if self.big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
         let text: String = match self.kind {
-            ByteStr => String::from_utf8_lossy(raw).into(),
+            Kind::ByteStr => String::from_utf8_lossy(raw).into(),
             _ => {
                 raw.as_chunks().0.iter().map(|&raw| char::from_u32(code(raw)).unwrap_or('\u{fffd}')).collect()
             }
@@ -210,24 +182,19 @@ impl Array {
     }
 
     pub(crate) fn cells(&self, rows: Range<usize>, missing: &[String]) -> Cells {
-        let mut cells = Cells::new(self.columns);
-        cells.set_line(0, rows.start as u64 + 1);
-        let first = rows.start;
-        cells.values =
+        let (mut cells, mut known, first) = (Cells::new(self.columns), Default::default(), rows.start);
+        cells.set_line(0, first as u64 + 1);
+        let mut values =
             if self.is_text() { vec![f64::NAN; rows.len() * self.columns] } else { self.convert(rows) };
-        let mut known = foldhash::HashMap::default();
-        for (at, cell) in cells.values.iter_mut().enumerate().filter(|(_, cell)| !cell.is_finite()) {
+        for (at, cell) in values.iter_mut().enumerate().filter(|(_, cell)| !cell.is_finite()) {
             let (row, column) = (first + at / self.columns, at % self.columns);
             let text = if self.is_text() { self.text(row, column) } else { cell.to_string() };
-            let index = *known.entry((column, text)).or_insert_with_key(|(_, text)| {
+            *cell = cells.count_word(&mut known, (column, text), |(_, text)| {
                 let (meaning, line) = (Format::default().meaning(text, missing), row as u64 + 1);
-                cells.words.push(Word { text: text.clone(), meaning, column, line, count: 0 });
-                cells.words.len() - 1
+                Word { text: text.clone(), meaning, column, line, count: 0 }
             });
-            cells.words[index].count += 1;
-            *cell = word_cell(index);
         }
-        cells
+        Cells { values, ..cells }
     }
 }
 

@@ -52,10 +52,8 @@ impl<'a> Reader<'a> {
         let mut text = match source {
             Source::Text(text) => text,
             Source::Array(array) => {
-                let columns = array.columns as u64;
-                options
-                    .memory
-                    .check(columns.saturating_mul(BYTES_PER_FEATURE), || count(array.columns, "column"))?;
+                let needed = (array.columns as u64).saturating_mul(BYTES_PER_FEATURE);
+                options.memory.check(needed, || count(array.columns, "column"))?;
                 let heading = Heading::numbered(array.columns, "row");
                 return Ok(Self { input: Input::Array(array), heading, options });
             }
@@ -96,11 +94,8 @@ impl<'a> Reader<'a> {
         match self.input {
             Input::Delimited(mut text, layout) => {
                 let size = CHUNK_BYTES.min(rows * 2 * width);
-                let next = || {
-                    text.chunk(size, |text| whole_records(text, layout.delimiter))
-                        .map_err(E::from)
-                        .transpose()
-                };
+                let cut = |text: &[u8]| whole_records(text, layout.delimiter);
+                let next = || text.chunk(size, cut).map_err(E::from).transpose();
                 let parse = |chunk| work(parse(&chunk, &layout, missing)?);
                 map_in_order(threads, std::iter::from_fn(next), parse, sink)?;
                 text.report(notes);
@@ -117,16 +112,12 @@ impl<'a> Reader<'a> {
             }
             Input::Array(array) => {
                 let runs = (0..array.rows).step_by(rows).map(|first| Ok(first..array.rows.min(first + rows)));
-                map_in_order(
-                    threads,
-                    runs,
-                    |rows| {
-                        let size = rows.len() * width * array.value_size();
-                        self.options.bytes_read.fetch_add(size as u64, Ordering::Relaxed);
-                        work(array.cells(rows, missing))
-                    },
-                    sink,
-                )?;
+                let convert = |rows: Range<usize>| {
+                    let size = rows.len() * width * array.value_size();
+                    self.options.bytes_read.fetch_add(size as u64, Ordering::Relaxed);
+                    work(array.cells(rows, missing))
+                };
+                map_in_order(threads, runs, convert, sink)?;
             }
         }
         if empty_rows > 0 {

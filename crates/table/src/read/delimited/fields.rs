@@ -49,12 +49,8 @@ impl<'a> Fields<'a> {
         let mut text = Cow::Borrowed(trimmed(content));
         if content.iter().any(|byte| matches!(byte, b'"' | b'\n' | b'\r')) {
             self.line += count_lines(content);
-            text = as_text(&text)
-                .replace("\"\"", "\"")
-                .replace("\r\n", "\n")
-                .replace('\r', "\n")
-                .into_bytes()
-                .into();
+            let unescaped = as_text(&text).replace("\"\"", "\"");
+            text = unescaped.replace("\r\n", "\n").replace('\r', "\n").into_bytes().into();
         }
         Field { text, quoted: true, malformed: closing.is_none() || !self.bare().trim_ascii().is_empty() }
     }

@@ -190,11 +190,9 @@ impl Layout {
         }
         let width = usual_width(&records).0;
         let body = Body::new(&records, width);
+        let is_expected = |cell: &str| expected.contains(&normalised(cell));
         let knows = |record: &Record| {
-            let known = record
-                .filled()
-                .filter(|cell| !is_number(cell) && expected.contains(&normalised(cell)))
-                .count();
+            let known = record.filled().filter(|cell| !is_number(cell) && is_expected(cell)).count();
             body.is_full(record) && 2 * known > expected.len().min(record.filled().count())
         };
         let clear = records.iter().take_while(|record| !body.is_data(record)).position(knows);
@@ -205,8 +203,7 @@ impl Layout {
             (None, None) => (0..records.len()).find(|&index| !body.is_title(index)).unwrap_or(0),
         };
         let named = options.header.unwrap_or_else(|| {
-            let lists_expected =
-                records[first].filled().filter(|cell| expected.contains(&normalised(cell))).count();
+            let lists_expected = records[first].filled().filter(|cell| is_expected(cell)).count();
             clear == Some(first)
                 || (lists_expected > 2 && lists_expected == records[first].filled().count())
                 || body.is_subtle_header(first, model.for_model)

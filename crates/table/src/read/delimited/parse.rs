@@ -140,16 +140,12 @@ impl<'a> Parser<'a> {
                 _ => {}
             }
         }
-        let words = &mut self.cells.words;
-        let index = *self.known.entry((column, field)).or_insert_with_key(|(_, field)| {
+        self.cells.count_word(&mut self.known, (column, field), |(_, field)| {
             let text = as_text(field);
             let meaning = format.meaning(text, self.missing);
             let text = if text.is_ascii() { text.to_string() } else { text.nfc().collect() };
-            words.push(Word { text, meaning, column, line, count: 0 });
-            words.len() - 1
-        });
-        words[index].count += 1;
-        word_cell(index)
+            Word { text, meaning, column, line, count: 0 }
+        })
     }
 }
 
