@@ -42,6 +42,9 @@ pub enum Error {
     #[error("the pieces of the rows do not fit together: {0}")]
     Pieces(&'static str),
 
+    #[error("not enough memory: beyond its data, the fit needs up to {}", bytesize::ByteSize(*bytes))]
+    OutOfMemory { bytes: u64 },
+
     #[error("cancelled")]
     Cancelled,
 

@@ -40,7 +40,10 @@ mod solver;
 pub use data::{Dataset, Matrix, Split, Target, TestSize, Values, narrow, split};
 pub use engine::{BackendChoice, Engine};
 pub use error::{Error, Result, Setting};
-pub use fit::{Fit, Validation, fit, fit_observed, fit_on, fit_path, fit_source, path, working_bytes};
+pub use fit::{
+    Fit, Validation, fit, fit_observed, fit_on, fit_path, fit_source, path, threads_within_memory,
+    working_bytes,
+};
 pub use label::Label;
 pub use model::{
     ClassMetrics, FORMAT, FeatureNames, Metrics, Model, Output, Predictor, ValueMetrics, ValueSums,

@@ -3,19 +3,18 @@
 use std::ops::ControlFlow;
 
 use monolayer_core::hardware::StandardFloats;
-use monolayer_core::order::BLOCK;
 
-use super::cross_validation;
 use super::outcome::Fit;
 use super::path::follow;
+use super::{cross_validation, memory};
 use crate::data::Dataset;
-use crate::engine::{BackendChoice, Engine};
+use crate::engine::Engine;
 use crate::error::{Result, Setting};
 use crate::problem::{Coordinates, Monitor, Objective, Observer, Problem, Progress};
 use crate::rows::remote::{RemoteRows, Source};
 use crate::rows::{self, RowSums};
 use crate::settings::{Settings, Solver};
-use crate::solver::{self, QuasiNewton, descent};
+use crate::solver::{QuasiNewton, descent};
 
 /// Fits a model.
 pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
@@ -24,7 +23,8 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
 
 /// Fits a model, telling `observer` how it goes.
 pub fn fit_observed(data: &Dataset, settings: &Settings, observer: &mut Observer) -> Result<Fit> {
-    fit_on(data, settings, Engine::new(settings.backend, settings.threads)?, observer)
+    settings.check()?;
+    fit_on(data, settings, memory::engine(data, 1, settings)?, observer)
 }
 
 /// Fits a model on `engine`, in place of the back end and threads that the settings name.
@@ -62,7 +62,7 @@ pub fn path(
     strengths: &[f64],
     observer: &mut Observer,
 ) -> Result<Vec<Fit>> {
-    let local = &mut *rows::open(data, 0, Engine::new(settings.backend, settings.threads)?)?;
+    let local = &mut *rows::open(data, 0, memory::engine(data, strengths.len(), settings)?)?;
     with_objective(local, settings, observer, |objective| solve_path(objective, strengths))
 }
 
@@ -76,21 +76,6 @@ pub fn fit_path(
     with_objective(&mut RemoteRows::new(source), settings, observer, |objective| {
         solve_path(objective, strengths)
     })
-}
-
-/// An upper estimate of the memory that a fit needs beyond its matrix, in bytes.
-pub fn working_bytes(rows: usize, features: usize, outputs: usize, settings: &Settings) -> u128 {
-    let threads =
-        Engine::new(BackendChoice::Auto, settings.threads).map_or(1, |engine| engine.threads.count()) as u128;
-    let blocks = rows.div_ceil(BLOCK).max(1);
-    let (line, parameters) = (features as u128 + 1, (features as u128 + 1) * outputs as u128);
-    let partials = threads.min(blocks as u128) * (u128::from(blocks.ilog2()) + 2);
-    let tiles = threads * rows.min(64) as u128 * line;
-    8 * (4 * rows as u128
-        + partials * parameters
-        + tiles
-        + 16 * line
-        + solver::values_held(features, outputs, settings))
 }
 
 fn begin<'a, 'o>(
