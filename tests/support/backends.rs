@@ -58,7 +58,10 @@ pub fn contenders() -> &'static [Contender] {
         let mut sets = instruction_sets();
         sets.retain(|(set, _)| only.as_ref().is_none_or(|only| only == set));
         assert!(!sets.is_empty(), "this processor cannot run {only:?}");
-        for kernel in KERNELS.iter().filter(|kernel| kernel.follows_level || only.is_none()) {
+        let only_kernel = std::env::var("MONOLAYER_ONLY_KERNEL").ok();
+        let kernels =
+            KERNELS.iter().filter(|kernel| only_kernel.as_ref().is_none_or(|only| only == kernel.name));
+        for kernel in kernels.filter(|kernel| kernel.follows_level || only.is_none()) {
             for &(set, level) in sets.iter().take(if kernel.follows_level { usize::MAX } else { 1 }) {
                 let kernels = (kernel.make)(level)
                     .unwrap_or_else(|reason| panic!("{} on {set}: {reason}", kernel.name));
@@ -68,6 +71,7 @@ pub fn contenders() -> &'static [Contender] {
                 }));
             }
         }
+        assert!(!all.is_empty(), "there is no kernel {only_kernel:?}");
         all
     });
     &ALL
