@@ -6,7 +6,7 @@ import numpy as np
 
 LOSSES = {"linear": 0.36, "logistic": 0.3, "softmax": 0.26, "sigmoid-mse": 0.08}
 PENALTIES = {"none": 0.25, "l2": 0.37, "l1": 0.23, "elastic": 0.15}
-SHAPES = {"tall": 0.44, "square": 0.13, "wide": 0.3, "very wide": 0.09, "long": 0.02, "large": 0.02}
+SHAPES = {"tall": 0.42, "square": 0.12, "wide": 0.26, "very wide": 0.16, "long": 0.02, "large": 0.02}
 TIGHTER = {np.float64: [1e-8, 1e-10, 1e-20], np.float32: [1e-5, 1e-6, 1e-20]}
 
 
@@ -72,7 +72,7 @@ def draw_shape(random, penalty):
         case "very wide":
             # The elastic net's reference factorises a matrix as wide as its non-zeros.
             return int(spread(random, 10, 70)), int(
-                spread(random, 150, 400 if penalty == "elastic" else 5000)
+                spread(random, 300, 400 if penalty == "elastic" else 5000)
             )
         case "long":
             return int(spread(random, 10_001, 25_000)), int(spread(random, 2, 16))
