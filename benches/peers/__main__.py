@@ -13,11 +13,10 @@ import machine
 import misses
 import records
 from machine import ROOT, Run
-from timing import Effort, race
+from timing import EFFORTS, race
 
 SECTIONS = ["passes", "scaling", "sweep", "batches", "fits", "jobs"]
 OTHER_STEPS = ["criterion", "search", "report"]
-EFFORTS = {"smoke": Effort(1, 0.0001, 0.5), "quick": Effort(3, 0.01, 1.0), "full": Effort(5, 0.02, 2.0)}
 SWEEP_SHAPES = {"smoke": 8, "quick": 15, "full": 30}
 SHAPE = r"([1-9]\d*)x([1-9]\d*)x([1-9]\d*)(?:,(f32|f64)(?:,(linear|logistic|sigmoid-mse|softmax))?)?"
 

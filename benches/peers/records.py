@@ -106,11 +106,11 @@ class Race:
         return self.ceiling.median_seconds / self.ours.median_seconds
 
     def __str__(self) -> str:
-        ours, roles = self.ours, {entry.role for entry in self.entries}
-        ratio = f"{self.ratio:6.2f}×" if "peer" in roles else ""
+        first, roles = self.entries[0], {entry.role for entry in self.entries}
+        ratio = f"{self.ratio:6.2f}×" if {"ours", "peer"} <= roles else ""
         share = f"{self.share:4.0%} of {self.ceiling.contender:12}" if "ceiling" in roles else ""
         times = ", ".join(f"{entry.contender} {duration(entry.median_seconds)}" for entry in self.entries)
-        return f"{ours.shape:>23} {ours.dtype} {ours.model:11} {ratio} {share} {ours.note} | {times}"
+        return f"{first.shape:>23} {first.dtype} {first.model:11} {ratio} {share} {first.note} | {times}"
 
 
 median_of = attrgetter("median_seconds")

@@ -18,6 +18,7 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Race]], str]]] = {
     "batches": ("An epoch of mini-batches", tables.batches),
     "fits": ("Fits to the optimum", tables.whole_jobs),
     "jobs": ("Other jobs", tables.whole_jobs),
+    "wide": ("Wide data and L1", tables.wide),
 }
 
 

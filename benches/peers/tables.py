@@ -18,10 +18,14 @@ LEAST_RATIO = {
     "5 epochs of SGD, batch 1": 5,
     "probabilities": 2,
     "reading CSV": 2,
+    "L1": 1.5,
+    "L2": 1.5,
+    "drawn": 1.5,
 }
-LEAST_MEAN = {"memory": 3, "classifier": 10}
+LEAST_MEAN = {"memory": 3, "classifier": 10, "L1": 3, "L2": 3, "drawn": 3}
 FINISHED, LEAST_OF_PEAK = 0.9, 0.85
 PYTHON = "Monolayer from Python"
+COMMAND_LINE = "Monolayer's command line"
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -144,6 +148,34 @@ def whole_jobs(races: list[Race]) -> str:
         ]
 
     heading = ["work", "Monolayer", "from Python", "fastest peer", "ratio", "other peers", "target"]
+    return table(heading, map(row, races)) + means(races)
+
+
+def wide(races: list[Race]) -> str:
+    def row(race: Race) -> list[str]:
+        best, command = race.best("peer"), race.named(COMMAND_LINE)
+        others = [entry for entry in race.entries if entry.role == "peer" and entry != best]
+        return [
+            f"{race.ours.note}: {race.ours.rows:,} × {race.ours.features:,}",
+            spread(race.ours),
+            f"{spread(best)}, {best.contender}, {best.detail}",
+            ratio(race),
+            f"{spread(command)}, **{times(best.median_seconds / command.median_seconds)}**"
+            if command
+            else "",
+            "; ".join(f"{entry.contender} {duration(entry.median_seconds)}" for entry in others),
+            verdict(race),
+        ]
+
+    heading = [
+        "work",
+        "Monolayer, from Python",
+        "fastest peer",
+        "ratio",
+        "command line",
+        "other peers",
+        "target",
+    ]
     return table(heading, map(row, races)) + means(races)
 
 

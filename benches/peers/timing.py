@@ -34,6 +34,8 @@ class Contender:
     samples: list[float] = field(default_factory=list)
     repeats: int = 1
     fell_short: bool = False
+    settle: Callable[[], object] = lambda: None
+    """Waits for its threads, if they are in another process."""
 
     @staticmethod
     def of(
@@ -60,6 +62,9 @@ class Effort:
     """Quick work is repeated until a sample takes about this many seconds."""
     patience: float
     """A contender that has had this many seconds sits out the remaining rounds."""
+
+
+EFFORTS = {"smoke": Effort(1, 0.0001, 0.5), "quick": Effort(3, 0.01, 1.0), "full": Effort(5, 0.02, 2.0)}
 
 
 def settle() -> None:
@@ -110,6 +115,7 @@ def race(contenders: Iterable[Contender], effort: Effort) -> list[Contender]:
             contender.fell_short = True
         else:
             trials.setdefault(contender.name, []).append((seconds, contender))
+        contender.settle()
     teams = []
     for tried in trials.values():
         tried.sort(key=itemgetter(0))
@@ -119,4 +125,5 @@ def race(contenders: Iterable[Contender], effort: Effort) -> list[Contender]:
             settle()
             for contender in team:
                 sample(contender, effort)
+                contender.settle()
     return [min(team, key=lambda contender: statistics.median(contender.samples)) for team in teams]
