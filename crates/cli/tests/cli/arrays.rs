@@ -84,3 +84,21 @@ fn an_array_four_times_the_memory_allowed_gives_the_same_model() {
     assert!(capped("predict mapped.json x.npy").succeeded().out == folder.ok("predict held.json x.npy").out);
     crate::assert_says(&capped(&format!("train x.npy {options} --dtype f64")).err, &["not enough memory"]);
 }
+
+/// Each thread's stack and malloc arena count against the limit, so more room can mean less for the fit.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_fit_under_ulimit_v_succeeds_or_gives_its_size() {
+    let (folder, ..) = embeddings(3000, 1200);
+    let succeeds = |mebibytes: usize| {
+        let command = "train x.npy --labels y.npy --model linear --threads 16";
+        let ran = folder.shell(&format!("ulimit -v {}; exec \"$0\" {command}", mebibytes * 1024));
+        if ran.status != Some(0) {
+            assert_eq!(ran.status, Some(1), "{mebibytes} MiB: {}", ran.err);
+            crate::assert_says(&ran.err, &["not enough memory", "MiB"]);
+        }
+        ran.status == Some(0)
+    };
+    let outcomes: Vec<_> = (80..700).step_by(60).map(succeeds).collect();
+    assert!(outcomes.contains(&true) && outcomes.contains(&false));
+}
