@@ -58,7 +58,7 @@ enum Targets<'py> {
 pub struct Rows<'py> {
     matrix: Floats<'py>,
     target: Targets<'py>,
-    #[pyo3(from_py_with = crate::model::labels)]
+    #[pyo3(from_py_with = crate::labels::labels)]
     labels: Vec<Label>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
     picked: Option<PyReadonlyArray1<'py, u32>>,

@@ -1,9 +1,9 @@
-//! Column-major matrices, which is what data frames hold. Rows are gathered a stretch at a time.
+//! Column-major matrices, which is what data frames hold. Rows are gathered a chunk at a time.
 
 use std::num::NonZero;
 use std::sync::{Mutex, PoisonError};
 
-use monolayer::{Error, Float, Matrix, Settings, Values};
+use monolayer::{Error, Float, Matrix, Settings, Values, transpose};
 use monolayer_parallel::Threads;
 use numpy::{Element, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -11,10 +11,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Floats, empty};
 use crate::error::OrRaise;
-use crate::settings::count;
-
-/// Columns that are read side by side: a cache line of each row, and few enough to be prefetched.
-const SIDE_BY_SIDE: usize = 8;
+use crate::parameters::count;
 
 pub struct Columns<'a, T> {
     values: &'a [T],
@@ -35,30 +32,19 @@ impl<'a, T: Float + Element> Columns<'a, T> {
 
     /// Fills `out` with the rows from `first` on.
     fn gather(&self, first: usize, out: &mut [T]) {
-        let (width, rows) = (self.width, out.len() / self.width);
-        let column = |index: usize| &self.values[index * self.rows + first..][..rows];
-        let whole = width - width % SIDE_BY_SIDE;
-        for left in (0..whole).step_by(SIDE_BY_SIDE) {
-            let columns: [_; SIDE_BY_SIDE] = std::array::from_fn(|index| column(left + index));
-            for row in 0..rows {
-                out[row * width + left..][..SIDE_BY_SIDE].copy_from_slice(&columns.map(|column| column[row]));
-            }
-        }
-        for index in whole..width {
-            out.chunks_exact_mut(width).zip(column(index)).for_each(|(row, &value)| row[index] = value);
-        }
+        transpose(|index| &self.values[index * self.rows + first..], self.width, |value| value, out);
     }
 
-    /// Hands `task` a buffer, and each stretch's first row and part of `out`.
-    fn deal<O: Send>(&self, out: &mut [O], task: impl Fn(&mut Vec<T>, usize, &mut [O]) + Sync) {
+    /// Hands `task` a buffer, and each chunk's first row and part of `out`.
+    fn for_each_chunk<O: Send>(&self, out: &mut [O], task: impl Fn(&mut Vec<T>, usize, &mut [O]) + Sync) {
         // Small enough to stay in cache, and long enough to repay setting up a prediction.
-        let (stretch, per_row) = (((1 << 15) / self.width).max(256), out.len() / self.rows);
+        let (chunk, per_row) = (((1 << 15) / self.width).max(256), out.len() / self.rows);
         let mut buffers = vec![Vec::new(); self.threads.useful(self.values.len())];
-        let stretches = out.chunks_mut((stretch * per_row).max(1)).enumerate();
-        self.threads.deal(&mut buffers, stretches, |buffer, (index, out)| task(buffer, index * stretch, out));
+        let chunks = out.chunks_mut((chunk * per_row).max(1)).enumerate();
+        self.threads.deal(&mut buffers, chunks, |buffer, (index, out)| task(buffer, index * chunk, out));
     }
 
-    /// Runs `task` on each stretch as a matrix, with its part of `out`. The earliest error is kept.
+    /// Runs `task` on each chunk as a matrix, with its part of `out`. The earliest error is kept.
     pub fn apply<O: Send>(
         &self,
         out: &mut [O],
@@ -68,7 +54,7 @@ impl<'a, T: Float + Element> Columns<'a, T> {
         for<'b> &'b [T]: Into<Values<'b>>,
     {
         let (per_row, failure) = (out.len() / self.rows, Mutex::new(None::<(usize, Error)>));
-        self.deal(out, |buffer, first, out| {
+        self.for_each_chunk(out, |buffer, first, out| {
             buffer.resize(out.len() / per_row * self.width, T::ZERO);
             self.gather(first, buffer);
             if let Err(error) = Matrix::new(&buffer[..], self.width).and_then(|matrix| task(matrix, out)) {
@@ -99,7 +85,7 @@ pub fn transposed<'py>(matrix: Floats<'py>, threads: &Bound<'py, PyAny>) -> PyRe
         let copy: Bound<PyArray2<T>> = empty(array.py(), columns.rows, columns.width)?;
         let mut borrowed = copy.readwrite();
         let out = borrowed.as_slice_mut()?;
-        array.py().detach(|| columns.deal(out, |_, first, out| columns.gather(first, out)));
+        array.py().detach(|| columns.for_each_chunk(out, |_, first, out| columns.gather(first, out)));
         Ok(copy.into_any())
     }
     match &matrix {

@@ -3,8 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use monolayer::{Fit, Named, Observer, Stop, Target, source};
-use pyo3::exceptions::PyMemoryError;
+use monolayer::{Fit, Named, Observer, Stop};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -24,33 +23,14 @@ pub fn fit<'py>(
     poll: Option<Py<PyAny>>,
 ) -> PyResult<Vec<Bound<'py, PyDict>>> {
     let (py, data, settings) = (settings.py(), rows.dataset()?, crate::settings::settings(settings)?);
-    let outputs = match data.target {
-        Target::Classes { labels, .. } => labels.len(),
-        Target::Values { width, .. } => width,
-    };
-    reserve(monolayer::working_bytes(data.matrix.rows(), data.matrix.width(), outputs, &settings))?;
-    watched(py, poll, |observer| match &strengths {
+    without_gil(py, poll, |observer| match &strengths {
         None => Ok(vec![monolayer::fit_observed(&data, &settings, observer)?]),
-        Some(strengths) => {
-            let mut source = source::shard(&data, 0, settings.backend, settings.threads)?;
-            monolayer::fit_path(&mut *source, &settings, strengths, observer)
-        }
-    })
-}
-
-/// A failed allocation inside the library would abort the interpreter, so ask for it all first.
-fn reserve(bytes: u128) -> PyResult<()> {
-    let mut room = Vec::<u8>::new();
-    let outcome = room.try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));
-    std::hint::black_box(room);
-    outcome.map_err(|_| {
-        let gigabytes = bytes as f64 / 1e9;
-        PyMemoryError::new_err(format!("so many features and outputs need about {gigabytes:.1} GB"))
+        Some(strengths) => monolayer::path(&data, &settings, strengths, observer),
     })
 }
 
 /// Runs `work` without the GIL, and returns the arguments of a `_model.Fit` for each of its fits.
-pub fn watched<'py>(
+pub fn without_gil<'py>(
     py: Python<'py>,
     poll: Option<Py<PyAny>>,
     work: impl FnOnce(&mut Observer) -> monolayer::Result<Vec<Fit>> + Send,

@@ -7,19 +7,24 @@ mod cluster;
 mod columns;
 mod error;
 mod fit;
+mod labels;
 mod model;
+mod parameters;
+mod rules;
 mod settings;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::cluster::{Answer, ask, fit_remote};
+    use crate::cluster::{Answer, SquareSums, ask, checksum, cover, fit_remote, sibling, square_sums};
     #[pymodule_export]
     use crate::columns::transposed;
     #[pymodule_export]
     use crate::fit::fit;
     #[pymodule_export]
     use crate::model::{classify, digest, load, predict, save};
+    #[pymodule_export]
+    use crate::rules::{balanced_factors, default_loss, outputs};
 
     #[pymodule_export]
     const BLOCK: usize = monolayer::source::BLOCK;

@@ -2,35 +2,20 @@
 
 use std::path::PathBuf;
 
-use monolayer::{Label, Loss, Matrix, Model, Named, Output, Predictor};
+use monolayer::{FeatureNames, Label, Loss, Matrix, Model, Named, Output, Predictor};
 use numpy::{
     Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
 };
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat};
+use pyo3::types::PyDict;
 
 use crate::arrays::{Floats, empty, in_rows};
 use crate::columns::Columns;
 use crate::error::OrRaise;
-use crate::settings::count;
-
-/// Anything but a bool, a 64-bit integer or a float goes by its text.
-pub fn labels(classes: &Bound<PyAny>) -> PyResult<Vec<Label>> {
-    let label = |class: Bound<PyAny>| {
-        Ok(if class.is_instance_of::<PyBool>() {
-            Label::Bool(class.extract()?)
-        } else if class.is_instance_of::<PyFloat>() {
-            Label::Number(class.extract()?)
-        } else if let Ok(integer) = class.extract() {
-            Label::Integer(integer)
-        } else {
-            Label::Text(class.str()?.to_string())
-        })
-    };
-    classes.try_iter()?.map(|class| label(class?)).collect()
-}
+use crate::labels::{exact_label, labels};
+use crate::parameters::count;
 
 /// The fields of `_model.Model`.
 #[derive(FromPyObject)]
@@ -44,12 +29,16 @@ pub struct Parts<'py> {
 }
 
 impl Parts<'_> {
+    fn predictor(&self) -> PyResult<Predictor<'_>> {
+        let (loss, weights, bias) = (Loss::from_name(&self.loss).or_raise()?, &self.weights, &self.bias);
+        Ok(Predictor::borrowing(loss, &self.labels, in_rows(weights)?, in_rows(bias)?, &self.shift))
+    }
+
     pub fn model(self) -> PyResult<Model> {
         let width = self.weights.shape()[1];
         Ok(Model {
             loss: Loss::from_name(&self.loss).or_raise()?,
-            // Only a file needs the names, and making them would slow a one-row prediction.
-            features: monolayer::FeatureNames::numbered(width),
+            features: FeatureNames::numbered(width),
             weights: in_rows(&self.weights)?.chunks(width.max(1)).map(<[f64]>::to_vec).collect(),
             bias: in_rows(&self.bias)?.to_vec(),
             classes: self.labels,
@@ -83,14 +72,26 @@ pub fn digest(model: Parts) -> PyResult<String> {
 
 /// `encoding` is the JSON that `load` gave, if the model came from a file.
 #[pyfunction]
-pub fn save(model: Parts, names: Option<Vec<String>>, encoding: Option<&str>, path: PathBuf) -> PyResult<()> {
-    let Model { loss, classes, weights, bias, shift, .. } = model.model()?;
-    let plain = Model::new(loss, classes, weights, bias).or_raise()?;
+pub fn save(
+    model: &Bound<PyAny>,
+    names: Option<Vec<String>>,
+    encoding: Option<&str>,
+    path: PathBuf,
+) -> PyResult<()> {
+    for class in model.getattr("labels")?.try_iter()? {
+        let class = class?;
+        if exact_label(&class).is_none() {
+            let problem =
+                format!("A model file cannot hold the class {class:?}; pickle the estimator instead.");
+            return Err(PyValueError::new_err(problem));
+        }
+    }
+    let (py, plain) = (model.py(), model.extract::<Parts>()?.model()?);
     let encoding = encoding.map(serde_json::from_str).transpose();
     let encoding = encoding.map_err(|error| PyValueError::new_err(error.to_string()))?;
-    Model { features: names.map_or(plain.features, Into::into), shift, encoding, ..plain }
-        .save(path)
-        .or_raise()
+    let model = Model { features: names.map_or(plain.features, Into::into), encoding, ..plain };
+    // The reader of a pipe may be another of this process's threads.
+    py.detach(|| model.save(path)).or_raise()
 }
 
 #[pyfunction]
@@ -108,14 +109,14 @@ pub fn predict<'py>(
     single: bool,
     threads: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (model, output) = (model.model()?, if scores { Output::Scores } else { Output::Predictions });
-    let width = model.predictor().width(output);
+    let (predictor, output) = (model.predictor()?, if scores { Output::Scores } else { Output::Predictions });
+    let width = predictor.width(output);
     if single {
-        fill::<f32>(&model, &matrix, threads, width, |predictor, rows, out| {
+        fill::<f32>(predictor, &matrix, threads, width, |predictor, rows, out| {
             predictor.write(rows, output, out)
         })
     } else {
-        fill::<f64>(&model, &matrix, threads, width, |predictor, rows, out| {
+        fill::<f64>(predictor, &matrix, threads, width, |predictor, rows, out| {
             predictor.write(rows, output, out)
         })
     }
@@ -128,14 +129,14 @@ pub fn classify<'py>(
     matrix: Floats<'py>,
     threads: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    fill(&model.model()?, &matrix, threads, 1, |predictor, rows, out| {
+    fill(model.predictor()?, &matrix, threads, 1, |predictor, rows, out| {
         predictor.classes(rows).map(|classes| out.copy_from_slice(&classes))
     })
 }
 
 /// A new array with `width` values for each row of a row-major or column-major matrix.
 fn fill<'py, O: Element>(
-    model: &Model,
+    predictor: Predictor,
     matrix: &Floats<'py>,
     threads: &Bound<'py, PyAny>,
     width: usize,
@@ -145,18 +146,14 @@ fn fill<'py, O: Element>(
     let array = empty::<O>(py, matrix.untyped().shape()[0], width.max(1))?;
     let mut borrowed = array.readwrite();
     let out = borrowed.as_slice_mut()?;
-    let stretch = |rows: Matrix, out: &mut [O]| write(model.predictor().threads(Some(1)), rows, out);
+    let chunk = |rows: Matrix, out: &mut [O]| write(predictor.threads(Some(1)), rows, out);
     match matrix {
         _ if matrix.untyped().is_c_contiguous() => {
             let rows = matrix.matrix()?;
-            py.detach(|| write(model.predictor().threads(threads), rows, out))
+            py.detach(|| write(predictor.threads(threads), rows, out))
         }
-        Floats::F64(array) => {
-            Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, stretch)))?
-        }
-        Floats::F32(array) => {
-            Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, stretch)))?
-        }
+        Floats::F64(array) => Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, chunk)))?,
+        Floats::F32(array) => Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, chunk)))?,
     }
     .or_raise()?;
     Ok(array.into_any())

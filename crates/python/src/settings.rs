@@ -1,24 +1,13 @@
 //! A dictionary as the library's [`Settings`]. Only types are checked here; the library checks values.
 
-use monolayer::{ClassWeight, Init, Named, Settings};
+use monolayer::{ClassWeight, Init, Settings};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::error::OrRaise;
 use crate::model::Parts;
-
-fn typed<'py, T: FromPyObjectOwned<'py>>(name: &str, kind: &str, value: &Bound<'py, PyAny>) -> PyResult<T> {
-    value.extract().map_err(|_| PyValueError::new_err(format!("{name} must be {kind}, not {value:?}")))
-}
-
-pub fn count(name: &str, value: &Bound<PyAny>) -> PyResult<Option<usize>> {
-    typed(name, "a positive integer", value)
-}
-
-pub fn named<T: Named>(value: &Bound<PyAny>) -> PyResult<T> {
-    T::from_name(&typed::<String>(&T::SETTING.to_string(), "a string", value)?).or_raise()
-}
+use crate::parameters::{count, named, typed};
 
 /// Keys are named as the estimators' parameters are, for the sake of messages. `None` is the default.
 pub fn settings(given: &Bound<PyDict>) -> PyResult<Settings> {

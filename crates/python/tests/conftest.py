@@ -1,13 +1,25 @@
 """Data and tools that the tests share."""
 
+import contextlib
 import json
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
+from distributed import Client, LocalCluster
 
 ROOT = Path(__file__).parents[3]
+SKLEARN = tuple(map(int, sklearn.__version__.split(".")[:2]))
+
+
+@contextlib.contextmanager
+def started(workers):
+    """A client of a real cluster of worker processes, which listens on 127.0.0.1 only."""
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=workers, processes=True, **options) as cluster, Client(cluster) as client:
+        yield client
 
 
 @pytest.fixture(scope="session")

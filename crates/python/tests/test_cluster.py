@@ -1,6 +1,5 @@
 """Fits on a real cluster of worker processes, which listens on 127.0.0.1 only."""
 
-import contextlib
 import gc
 import os
 import signal
@@ -12,21 +11,15 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, futures_of, wait
+from conftest import started
+from distributed import futures_of, wait
 from sklearn.base import clone
 
 import monolayer as ml
-from monolayer import _cluster, _tree
+from monolayer import _cluster, _native, _partitions, _tree
 
 UNEVEN = (1, 700, 255, 3000, 2, 5045)
 ROWS = sum(UNEVEN)
-
-
-@contextlib.contextmanager
-def started(workers):
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=workers, processes=True, **options) as cluster, Client(cluster) as client:
-        yield client
 
 
 def assert_same_fit(estimator, X, y, weights=None, chunks=(UNEVEN, 3)):
@@ -68,7 +61,7 @@ def test_a_worker_killed_during_the_fit_changes_nothing(synthetic, monkeypatch):
 
 
 def test_without_a_client_the_rows_are_fitted_here(synthetic):
-    assert not _cluster.is_connected()
+    assert _partitions.current_client() is None
     assert_same_fit(ml.LogisticRegression(), *synthetic(ROWS, 7, 2))
     assert_same_fit(ml.Lasso(0.01), *synthetic(ROWS, 7))
 
@@ -97,7 +90,7 @@ def test_any_chunks_on_any_workers_add_in_tree_order(seed):
     rows, threads = sum(chunks), random.integers(1, 4, random.integers(1, 9)).tolist()
     owned, first = [[] for _ in threads], 0
     for length, worker in _tree.cut(chunks, 10 ** (seed % 8), threads, [None] * len(chunks)):
-        owned[worker] += [{node: Written(tree(*node))} for node in _tree.nodes_of(first, length, rows)]
+        owned[worker] += [{node: Written(tree(*node))} for node in _native.cover((first, length), rows)]
         first += length
     parts = [_tree.merge(rows, nodes) for nodes in owned]
     for part, share in zip(parts, threads, strict=True):

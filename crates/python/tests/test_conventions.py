@@ -1,5 +1,6 @@
 """scikit-learn's own checks of an estimator."""
 
+from conftest import SKLEARN
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import monolayer as ml
@@ -27,6 +28,11 @@ def expected_failures(estimator):
         return {"check_sample_weight_equivalence_on_dense_data": reason}
     if isinstance(estimator, ml.GradientDescentClassifier):
         return {"check_class_weight_classifiers": "100 plain steps barely move the intercept on raw features"}
+    if SKLEARN == (1, 6) and isinstance(estimator, ml.LogisticRegressionCV):
+        return {"check_sparsify_coefficients": "this release's check has too few rows for five folds"}
+    if SKLEARN == (1, 6) and estimator.get_params().get("solver") == "liblinear":
+        reason = "this release's check merges the classes differently for the two fits"
+        return {"check_sample_weight_equivalence_on_dense_data": reason}
     return {}
 
 

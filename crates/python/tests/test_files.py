@@ -3,6 +3,8 @@
 import hashlib
 import io
 import json
+import os
+import sys
 
 import numpy as np
 import pandas as pd
@@ -113,3 +115,37 @@ def test_failures(synthetic, tmp_path):
     path.write_text(path.read_text()[:-20])
     with pytest.raises(ValueError, match="damaged"):
         ml.load(path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses pipes, links and modes")
+class TestWhatIsAtThePath:
+    @pytest.fixture
+    def model(self, synthetic):
+        return ml.Ridge().fit(*synthetic(50, 2))
+
+    def test_a_pipe_is_written_in_place(self, model, tmp_path):
+        os.mkfifo(tmp_path / "pipe")
+        reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+        model.save(tmp_path / "pipe")
+        with open(reader) as received:
+            assert json.load(received)["digest"] == model.digest_
+        assert (tmp_path / "pipe").is_fifo()
+
+    def test_an_open_file_is_appended_to(self, model, tmp_path):
+        with open(tmp_path / "log", "a") as log:
+            print("earlier", file=log, flush=True)
+            model.save(f"/dev/fd/{log.fileno()}")
+        assert (tmp_path / "log").read_text().startswith("earlier\n{")
+
+    def test_a_read_only_file_is_refused(self, model, tmp_path):
+        (tmp_path / "kept").write_text("old")
+        (tmp_path / "kept").chmod(0o444)
+        with pytest.raises(PermissionError, match="kept: it is read-only"):
+            model.save(tmp_path / "kept")
+        assert (tmp_path / "kept").read_text() == "old"
+
+    def test_a_dangling_link_is_followed_to_the_longest_name(self, model, tmp_path):
+        (tmp_path / "link").symlink_to("m" * 255)
+        model.save(tmp_path / "link")
+        assert (tmp_path / "link").is_symlink()
+        assert ml.load(tmp_path / ("m" * 255)).digest_ == model.digest_

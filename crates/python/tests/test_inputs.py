@@ -161,7 +161,7 @@ def test_the_first_bad_value_of_a_long_frame_is_found(synthetic):
 
 
 def test_a_model_too_large_for_memory_is_an_exception():
-    with pytest.raises(MemoryError, match="GB"):
+    with pytest.raises(MemoryError, match=r"needs up to [\d.]+ [TP]iB"):
         ml.Ridge().fit(np.zeros((1, 5_000_000)), np.zeros((1, 1_000_000)))
 
 

@@ -101,3 +101,46 @@ def test_dask_is_not_imported_unless_it_is_used():
         print("dask" in sys.modules)
     """
     assert in_new_process(script) == ["False"]
+
+
+@linux_only
+def test_python_exits_without_waiting_for_an_interrupted_step():
+    # One pass of this fit takes many seconds. Exit handlers run once Python has waited for its threads.
+    script = """
+        import atexit
+
+        def fitting():
+            return any(thread.name.startswith("monolayer-fit") for thread in threading.enumerate())
+
+        X, _ = data(4000, 4000)
+        atexit.register(lambda: print("fitting at exit:", fitting()))
+        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            ml.GradientDescentRegressor(backend="per-sample", learning_rate=1e-4).fit(X, X[:, :2000])
+        except KeyboardInterrupt:
+            pass
+    """
+    assert in_new_process(script)[-1] == "True"
+
+
+@linux_only
+def test_a_fit_under_a_limit_on_address_space_succeeds_or_gives_its_size():
+    # Each thread's stack and malloc arena count against the limit, so more room can mean less for the fit.
+    script = """
+        import resource
+
+        X, _ = data(3000, 1200)
+        for megabytes in (5, 30, *range(100, 700, 50)):
+            if child := os.fork():
+                print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+                continue
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20),) * 2)
+            try:
+                ml.Ridge(n_threads=16).fit(X, X[:, 0])
+            except MemoryError as error:
+                os._exit(3 if "MiB" in str(error) else 1)
+            os._exit(0)
+    """
+    statuses = in_new_process(script)
+    assert (statuses[0], statuses[-1], set(statuses)) == ("3", "0", {"0", "3"})

@@ -7,15 +7,18 @@ from os import PathLike
 from typing import ClassVar
 
 import numpy as np
+import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _native
-from ._inputs import check_features, in_place, is_dask, row_major
+from ._inputs import check_labels, check_values, in_place, is_dask, row_major
 from ._model import Array, Data, Fit, Model, Output, Settings
 from ._parameters import threads
+from ._rows import Source, weights_shape
+from ._sources import check_features, materialize
 
 _SHARED_PARAMETERS = """fit_intercept : bool, default=True
     Whether the model has an intercept, which is not penalised.
@@ -80,16 +83,16 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the model file, which `monolayer.load`, Rust and the command line all read."""
         model, names = self._model(), getattr(self, "feature_names_in_", None)
-        for label in model.labels:
-            if not isinstance(label, str | float) and not (isinstance(label, int) and abs(label) < 2**63):
-                raise ValueError(
-                    f"A model file cannot hold the class {label!r}; pickle the estimator instead."
-                )
         _native.save(model, None if names is None else list(names), self._encoding, path)
 
     def _dense_coef(self) -> Array:
         coef: Data = self.coef_
         return in_place(coef.toarray() if sparse.issparse(coef) else coef, np.float64)
+
+    def _sparse_coef(self) -> Data:
+        """``coef_`` in the kind of sparse container that scikit-learn is set to return."""
+        is_array = sklearn.get_config().get("sparse_interface") == "sparray"
+        return (sparse.csr_array if is_array else sparse.csr_matrix)(np.atleast_2d(self._dense_coef()))
 
     def _features(self, X: Data, y: Data, *, reset: bool = True) -> Data:
         if y is None:
@@ -115,7 +118,20 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)
         weights = np.atleast_2d(self._dense_coef())
         bias = np.full(len(weights), self.intercept_, np.float64)
-        return Model(*self._loss_and_labels(), weights, bias, self._shift)
+        # The weights may have been replaced by some for other features.
+        shift = self._shift if len(self._shift) == weights.shape[1] else ()
+        return Model(*self._loss_and_labels(), weights, bias, shift)
+
+    def _start(self, rows: Source, loss: str | None = None, cause: str = "warm_start") -> Model:
+        """``coef_`` and any ``intercept_`` as a starting point, whoever set them and for whatever labels."""
+        weights, shape = np.atleast_2d(self._dense_coef()), weights_shape(rows, loss)
+        bias = np.ravel(getattr(self, "intercept_", 0.0))
+        if weights.shape != shape or len(bias) not in (1, len(weights)):
+            raise ValueError(
+                f"{cause} continues from coef_ and intercept_, which have shapes {weights.shape} and "
+                f"{bias.shape}, but this data needs {shape} and {shape[:1]}."
+            )
+        return Model.unlabelled(weights, np.full(len(weights), bias, np.float64))
 
     def _keep_model(self, model: Model) -> None:
         self.coef_, self.intercept_, self.digest_ = model.weights, model.bias, _native.digest(model)
@@ -143,8 +159,9 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     classes_: Array
 
     def _loss_and_labels(self) -> tuple[str, Sequence[object]]:
-        usual = "logistic" if len(self.classes_) == 2 else "softmax"
-        return self._fitted_loss or usual, np.asarray(self.classes_).tolist()
+        return self._fitted_loss or _native.default_loss(len(self.classes_)), np.asarray(
+            self.classes_
+        ).tolist()
 
     def decision_function(self, X: Data) -> Data:
         """The scores ``X @ coef_.T + intercept_``; for two classes, one score for the second."""
@@ -171,8 +188,9 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         if is_dask(X):
             from . import _dask
 
-            return _dask.accuracy(self.predict(X), y, sample_weight)
-        return float(super().score(X, y, sample_weight))
+            model, X = self._model(), check_features(self, X, reset=False)
+            return _dask.accuracy(model, np.asarray(self.classes_), X, y, sample_weight, self.n_threads)
+        return float(super().score(**materialize(check_labels, X=X, y=y, sample_weight=sample_weight)))
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore[misc]
@@ -192,5 +210,6 @@ class Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore[
         if is_dask(X):
             from . import _dask
 
-            return _dask.r2(self.predict(X), y, sample_weight)
-        return float(super().score(X, y, sample_weight))
+            model, X = self._model(), check_features(self, X, reset=False)
+            return _dask.r2(model, X, y, sample_weight, self.n_threads)
+        return float(super().score(**materialize(check_values, X=X, y=y, sample_weight=sample_weight)))

@@ -18,36 +18,19 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from distributed import Future, default_client, futures_of, get_worker
 
 from . import _native
-from ._dask import beside
-from ._inputs import (
-    check_labels,
-    check_values,
-    class_codes,
-    dense,
-    find_classes,
-    float_type,
-    in_place,
-    row_major,
-)
+from ._inputs import check_labels, check_values, class_codes, find_classes, float_type, in_place, row_major
+from ._interrupt import run_interruptibly
 from ._model import Array, Data, Fit, Settings, as_fits
-from ._rows import Rows, settle_classes
-from ._tree import Nodes, cut, merge, nodes_of
+from ._partitions import chunked_like
+from ._rows import Rows, settle_classes, weights_shape
+from ._tree import Nodes, cut, merge
 
 #: The most results that one task, or the client, takes in.
 _FAN_IN = 8
 
 
-def is_connected() -> bool:
-    """Whether there is a `distributed.Client` to run on."""
-    try:
-        default_client()
-    except ValueError:
-        return False
-    return True
-
-
 class Pieces:
-    """Rows on a cluster. They are released with this object."""
+    """Rows on a cluster, from arrays of known shape. They are released with this object."""
 
     def __init__(
         self, X: Data, y: Data, sample_weight: Data, *, classify: bool, classes: Array | None = None
@@ -58,19 +41,20 @@ class Pieces:
         addresses = list(threads)
         self._workers = [worker for worker in addresses if worker] or None
         row_bytes = X.shape[1] * float_type(X.dtype).itemsize
-        pieces = cut(X.chunks[0], row_bytes, list(threads.values()), self._holders(X, addresses))
+        pieces = cut(X.chunks[0], row_bytes, list(threads.values()), self._chunk_locations(X, addresses))
         lengths, owners = zip(*pieces, strict=True)
-        X, homes = X.rechunk((lengths, -1)), [addresses[owner] for owner in owners]
+        X, destinations = X.rechunk((lengths, -1)), [addresses[owner] for owner in owners]
         self._first_rows = [0, *itertools.accumulate(lengths)]
         self._runs = [np.flatnonzero(np.equal(owners, owner)).tolist() for owner in sorted(set(owners))]
-        y = beside(X, y, "y")
-        weights = None if sample_weight is None else beside(X, sample_weight, "sample_weight")
+        y = chunked_like(X, y, "y")
+        weights = None if sample_weight is None else chunked_like(X, sample_weight, "sample_weight")
         if weights is not None and weights.ndim != 1:
             raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(X)} rows.")
 
-        self._matrices = self._place(_matrix, homes, X)
-        self._targets = self._place(check_labels if classify else _columns, homes, y)
-        self._weights = None if weights is None else self._place(check_values, homes, weights)
+        self.widths = X.shape[1], 1 if classify or y.ndim == 1 else y.shape[1]
+        self._matrices = self._place(row_major, destinations, X)
+        self._targets = self._place(check_labels if classify else _columns, destinations, y)
+        self._weights = None if weights is None else self._place(check_values, destinations, weights)
         self.classes = None
         if classify:
             labels = [(List(*(self._targets[piece] for piece in run)),) for run in self._runs]
@@ -87,7 +71,8 @@ class Pieces:
             for run in self._runs
         ]
 
-        def ask(question: bytes) -> _native.Answer:
+        def ask(poll: Callable[[], None], question: bytes) -> _native.Answer:
+            poll()
             # A few workers get the question with their tasks; many pass it among themselves.
             shared = DataNode(f"question-{uuid.uuid4().hex}", question) if len(shares) > _FAN_IN else None
             arguments = [(shared.ref() if shared else question, *options, *share) for share in shares]
@@ -95,22 +80,30 @@ class Pieces:
             [answer] = nodes.values()
             return answer
 
+        def solve(poll: Callable[[], None]) -> list[dict[str, Any]]:
+            shape = weights_shape(self, settings.get("model"))
+            return _native.fit_remote(partial(ask, poll), settings, strengths, shape)
+
         # Weights are large and change with every pass, so Dask's advice to load them lazily is void.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return as_fits(_native.fit_remote(ask, settings, strengths))
+            return as_fits(run_interruptibly(solve))
 
-    def _holders(self, X: Data, addresses: list[str | None]) -> list[int | None]:
+    def _chunk_locations(self, X: Data, addresses: list[str | None]) -> list[int | None]:
         """For each chunk of rows, the index of a worker that already has it in memory."""
         futures = futures_of(X)
         held = self._client.who_has(futures) if futures else {}
         index = {address: index for index, address in enumerate(addresses)}
         return [index.get(min(held.get(keys[0], ()), default="")) for keys in X.__dask_keys__()]
 
-    def _place(self, prepare: Callable[[Array], Array], homes: list[str | None], array: Data) -> list[Future]:
-        """Persists each chunk, prepared, at its home for as long as that worker lives."""
+    def _place(
+        self, prepare: Callable[[Array], Array], destinations: list[str | None], array: Data
+    ) -> list[Future]:
+        """Persists each chunk, prepared, at its destination for as long as that worker lives."""
         placed, name = [], f"piece-{uuid.uuid4().hex}"
-        for index, (home, chunk) in enumerate(zip(homes, array.to_delayed().ravel(), strict=True)):
-            with dask.annotate(workers=home and [home], allow_other_workers=True):
+        for index, (destination, chunk) in enumerate(
+            zip(destinations, array.to_delayed().ravel(), strict=True)
+        ):
+            with dask.annotate(workers=destination and [destination], allow_other_workers=True):
                 placed.append(dask.delayed(prepare)(chunk, dask_key_name=(name, index)))
         return list(self._client.compute(placed, optimize_graph=False))
 
@@ -141,10 +134,6 @@ def _refer(futures: list[Future] | None, run: list[int]) -> List | None:
     return futures and List(*(TaskRef(futures[piece].key) for piece in run))
 
 
-def _matrix(chunk: Array) -> Array:
-    return row_major(np.asarray(dense(chunk)))
-
-
 def _columns(chunk: Array) -> Array:
     return check_values(chunk).reshape(len(chunk), -1)
 
@@ -172,7 +161,7 @@ def _answer(
     threads = get_worker().state.nthreads if threads is None else threads
     nodes: Nodes = {}
     for index, (first_row, matrix, target) in enumerate(zip(first_rows, matrices, targets, strict=True)):
-        for first, count in nodes_of(first_row, len(matrix), all_rows):
+        for first, count in _native.cover((first_row, len(matrix)), all_rows):
             part = slice(first - first_row, first - first_row + count)
             weight = in_place(weights[index][part]) if weights else None
             rows = Rows(in_place(matrix[part]), in_place(target[part]), classes, weight)

@@ -1,53 +1,42 @@
-"""Dask arrays as input, and lazy predictions. Nothing here needs a cluster."""
+"""Checking, predicting and scoring Dask collections. Nothing here needs a cluster."""
 
-import numbers
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import dask
 import dask.array as da
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import validate_data
 
-from ._inputs import contiguous, dense, in_place, is_dask
+from . import _native
+from ._inputs import as_matrix, check_labels, check_values, check_weights, converters, dense, in_place
 from ._model import Array, Data, Model, Output
-
-
-def as_array(data: Data) -> Data:
-    """A Dask array whose shape is known, from any of Dask's collections."""
-    array = data if isinstance(data, da.Array) else data.to_dask_array()
-    return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
-
-
-def beside(X: Data, data: Data, name: str) -> Data:
-    """A target or weights as a Dask array, in whole rows chunked like those of ``X``."""
-    if isinstance(data, numbers.Real):
-        return da.full(len(X), float(data), chunks=X.chunks[:1])
-    data = as_array(data) if is_dask(data) else np.asarray(data)
-    if data.ndim not in (1, 2) or len(data) != len(X):
-        raise ValueError(f"X has {len(X)} rows, but {name} has shape {data.shape}.")
-    chunks = (X.chunks[0], -1)[: data.ndim]
-    return data.rechunk(chunks) if is_dask(data) else da.from_array(data, chunks, name=False)
+from ._partitions import collection, map_rows
 
 
 def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
-    """``X`` as a Dask array. Its width and names are recorded, or compared, without reading a row."""
-    array = as_array(X)
-    dense(array._meta)
-    if array.ndim != 2 or array.size == 0:
-        raise ValueError(f"X must have rows and columns, but its shape is {array.shape}.")
-    if array.dtype.kind not in "fiubO":
-        raise ValueError(f"X must hold real numbers, not {array.dtype}.")
-    heading = np.empty((0, array.shape[1])) if isinstance(X, da.Array) else X._meta
+    """``X`` as a Dask array or frame. Its width and names are recorded, or compared; no row is read."""
+    X = collection(X)
+    if X.ndim != 2 or X.shape[1] == 0:
+        raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimension(s) or no column.")
+    heading = dense(X._meta)
+    if isinstance(X, da.Array):
+        if X.dtype.kind not in "fiubO":
+            raise ValueError(f"X must hold real numbers, not {X.dtype}.")
+        heading = np.empty((0, X.shape[1]))
     validate_data(estimator, heading, reset=reset, skip_check_array=True)
-    return array
+    return X
 
 
 def apply(model: Model, X: Data, output: Output, threads: int | None) -> Data:
-    """`Model.apply` on each chunk, lazily. Dask runs chunks side by side, so each gets one thread."""
-    X, threads = X.rechunk({1: -1}), None if threads == -1 else threads or 1
-    meta = model.apply(contiguous(np.empty((0, X.shape[1]), X.dtype)), output, 1)
+    """`Model.apply` on each chunk, lazily."""
+    if not isinstance(X, da.Array):
+        X = X.astype(as_matrix(X._meta).dtype).to_dask_array()
+    X = (X.copy().compute_chunk_sizes() if np.isnan(X.size) else X).rechunk({1: -1})
+    meta = _apply(model, output, 1, np.empty((0, X.shape[1]), X.dtype))
     # As one task, a large model is sent to each worker once.
     shared = dask.delayed(partial(_apply, model, output, threads), pure=False, traverse=False)
     shape = {"drop_axis": 1} if meta.ndim == 1 else {"chunks": (X.chunks[0], meta.shape[1:])}
@@ -56,7 +45,8 @@ def apply(model: Model, X: Data, output: Output, threads: int | None) -> Data:
 
 def _apply(model: Model, output: Output, threads: int | None, chunk: Array) -> Array:
     model = model._replace(weights=in_place(model.weights), bias=in_place(model.bias))
-    return model.apply(contiguous(dense(chunk)), output, threads)
+    # Dask runs chunks side by side, so by default each gets one thread.
+    return model.apply(as_matrix(chunk), output, None if threads == -1 else threads or 1)
 
 
 def _apply_chunk(chunk: Array, function: Callable[[Array], Array], block_id: tuple[int, ...]) -> Array:
@@ -66,22 +56,59 @@ def _apply_chunk(chunk: Array, function: Callable[[Array], Array], block_id: tup
         raise ValueError(f"within chunk {block_id[0] + 1} of the rows: {error}") from None
 
 
-def accuracy(predicted: Data, y: Data, sample_weight: Data) -> float:
+def accuracy(
+    model: Model, classes: Array, X: Data, y: Data, sample_weight: Data, threads: int | None
+) -> float:
     """The weighted share of right labels."""
-    right = predicted == beside(predicted, y, "y").reshape(len(predicted))
-    return float(da.average(right, weights=_weights(predicted, sample_weight)))
+    inputs = {"X": X, "y": y, "sample_weight": sample_weight}
+    parts = map_rows(partial(_count_right, model, classes, threads), inputs, converters(check_labels))
+    right, total = np.sum(parts, axis=0)
+    _require_weight(total)
+    return float(right / total)
 
 
-def r2(predicted: Data, y: Data, sample_weight: Data) -> float:
-    """R² as scikit-learn has it: a constant target scores 1 if it is met exactly, and otherwise 0."""
-    weights = _weights(predicted, sample_weight)
-    y = beside(predicted, y, "y").reshape(predicted.shape)
-    deviations = y - da.average(y, axis=0, weights=weights)
-    error, spread = da.compute(
-        *(da.average(e**2, axis=0, weights=weights) for e in (y - predicted, deviations))
+def _count_right(
+    model: Model, classes: Array, threads: int | None, X: Array, y: Array, sample_weight: Array | None = None
+) -> tuple[float, float]:
+    predicted, weights = (
+        classes.take(_apply(model, "classes", threads, X)),
+        _finite_weights(sample_weight, len(y)),
     )
-    return float(np.mean(np.where(spread > 0, 1 - error / np.where(spread > 0, spread, 1), error == 0)))
+    if weights is not None and not weights.any():
+        # scikit-learn refuses such weights, but other chunks have some. The labels are still checked.
+        accuracy_score(y, predicted)
+        return 0, 0
+    right = accuracy_score(y, predicted, normalize=False, sample_weight=weights)
+    return right, len(y) if weights is None else weights.sum()
 
 
-def _weights(X: Data, sample_weight: Data) -> Data:
-    return None if sample_weight is None else beside(X, sample_weight, "sample_weight")
+def r2(model: Model, X: Data, y: Data, sample_weight: Data, threads: int | None) -> float:
+    """The coefficient of determination, averaged over the outputs."""
+    inputs = {"X": X, "y": y, "sample_weight": sample_weight}
+    parts = map_rows(partial(_sum_squares, model, threads), inputs, converters(check_values))
+    sums, totals = zip(*parts, strict=True)
+    _require_weight(sum(totals))
+    return float(reduce(_native.SquareSums.merge, sums).r2())
+
+
+def _sum_squares(
+    model: Model, threads: int | None, X: Array, y: Array, sample_weight: Array | None = None
+) -> tuple[_native.SquareSums, float]:
+    assert_all_finite(y, input_name="y")
+    predicted, y = _apply(model, "predictions", threads, X), y.reshape(len(y), -1)
+    if y.shape != predicted.shape:
+        raise ValueError(f"y has {y.shape[1]} column(s), but the model has {predicted.shape[1]} output(s).")
+    weights = _finite_weights(sample_weight, len(y))
+    return _native.square_sums(predicted, in_place(y), weights), len(y) if weights is None else weights.sum()
+
+
+def _require_weight(total: float) -> None:
+    if total == 0:
+        raise ValueError("the row weights are all zero")
+
+
+def _finite_weights(sample_weight: Array | None, rows: int) -> Array | None:
+    weights = check_weights(sample_weight, rows)
+    if weights is not None:
+        assert_all_finite(weights, input_name="sample_weight")
+    return weights

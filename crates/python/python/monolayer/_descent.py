@@ -8,7 +8,8 @@ from ._base import Classifier, LinearModel, Regressor
 from ._inputs import check_labels, check_values, find_classes, is_dask
 from ._model import Data, Model, Settings
 from ._parameters import ClassWeight, RandomState, class_factors, one_of, seed
-from ._rows import Source, rows_of_classes, rows_of_values
+from ._rows import Source, weights_shape
+from ._sources import rows_of_classes, rows_of_values
 
 
 class Descent(LinearModel):
@@ -67,11 +68,15 @@ class Descent(LinearModel):
             "l2": self.l2,
             "l1": self.l1,
             "scale": self.scale,
-            "init": self._model() if is_fitted and (partial or self.warm_start) else self.init,
+            "init": self.init,
             "random_state": random_state,
         }
 
     def _descend(self, rows: Source, settings: Settings, *, partial: bool) -> None:
+        if hasattr(self, "coef_") and (partial or self.warm_start):
+            settings["init"] = self._start(
+                rows, settings["model"], "partial_fit" if partial else "warm_start"
+            )
         [fit] = rows.fit(settings)
         curve: list[float] = getattr(self, "loss_curve_", []) if partial else []
         curve.extend(fit.losses)
@@ -101,7 +106,7 @@ class GradientDescentClassifier(Classifier, Descent):
         Or "normal", for seeded random weights.
     class_weight : dict or "balanced", default=None
     warm_start : bool, default=False
-        Start from the last fit's weights.
+        Start from ``coef_`` and ``intercept_``, as the last fit left them or as you set them.
     random_state : int or RandomState, default=None
         Seeds the shuffles and the start. None is seed 0.
     {shared}
@@ -175,11 +180,10 @@ class GradientDescentClassifier(Classifier, Descent):
         X, settings = self._begin(X, y, partial=partial)
         rows = rows_of_classes(X, y, sample_weight, declared)
         assert rows.classes is not None
-        if partial and len(declared) > 1 and isinstance(settings["init"], str) and self.init == "zeros":
+        if partial and len(declared) > 1 and self.init == "zeros":
             # Only a descent from a model may be shown a single class.
-            outputs = 1 if len(declared) == 2 and self.loss != "softmax" else len(declared)
-            zeros = np.zeros((outputs, X.shape[1]))
-            settings["init"] = Model("logistic", declared.tolist(), zeros, np.zeros(outputs))
+            zeros = np.zeros(weights_shape(rows, settings["model"]))
+            settings["init"] = Model.unlabelled(zeros, np.zeros(len(zeros)))
         settings["class_weight"] = class_factors(self.class_weight, rows.classes)
         self._descend(rows, settings, partial=partial)
         self.classes_ = rows.classes

@@ -2,13 +2,16 @@
 
 import numbers
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d, validate_data
+from sklearn.utils.validation import column_or_1d, validate_data
 
 from . import _native
 from ._model import Array, Data
@@ -18,7 +21,11 @@ FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 def is_dask(data: Data) -> bool:
     """Whether this is a Dask collection, without importing Dask."""
-    return "dask" in sys.modules and hasattr(data, "__dask_graph__")
+    return (
+        hasattr(data, "__dask_graph__")
+        and "dask" in sys.modules
+        and sys.modules["dask"].is_dask_collection(data)
+    )
 
 
 def contiguous(matrix: Array) -> Array:
@@ -46,11 +53,7 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
-    """``X`` as a contiguous matrix or a Dask array. Its width and names are recorded, or compared."""
-    if is_dask(X):
-        from . import _dask
-
-        return _dask.check_features(estimator, X, reset=reset)
+    """``X`` as a contiguous matrix. Its width and names are recorded, or compared."""
     # scikit-learn's checks take longer than a small fit, so they are left for the unusual.
     matrix, names = _plain(X)
     if matrix is not None and matrix.ndim == 2 and matrix.size > 0 and matrix.dtype.kind in "fiub":
@@ -65,6 +68,23 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
     return contiguous(
         validate_data(estimator, dense(X), reset=reset, dtype="numeric", ensure_all_finite=False)
     )
+
+
+def as_matrix(X: Data) -> Array:
+    """A part of ``X`` as the contiguous matrix that `check_features` would make of it."""
+    matrix, _ = _plain(X)
+    if matrix is None or matrix.dtype.kind not in "fiub":
+        matrix = check_array(dense(X), dtype="numeric", ensure_all_finite=False, ensure_min_samples=0)
+    return contiguous(matrix)
+
+
+def converters(check_target: Callable[[Data], Array]) -> dict[str, Callable[[Data], Array]]:
+    """For each argument of ``fit``, what makes a checked array of a part of it."""
+    return {"X": _as_rows, "y": check_target, "sample_weight": partial(check_values, name="sample_weight")}
+
+
+def _as_rows(X: Data) -> Array:
+    return row_major(as_matrix(X))
 
 
 def _plain(X: Data) -> tuple[Array | None, list[str] | None]:

@@ -1,16 +1,16 @@
 """Least squares, plain and penalised."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
-from scipy import sparse
+from sklearn.utils.metadata_routing import UNUSED
 
 from ._base import Regressor
 from ._inputs import check_values, is_dask
 from ._model import Array, Data, Fit, Settings
 from ._parameters import RandomState, number, one_of, stopping
-from ._rows import rows_of_values
+from ._sources import rows_of_values
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
@@ -33,9 +33,10 @@ class LeastSquares(Regressor):
         X = self._features(X, y)
         return X, y if is_dask(y) else check_values(y)
 
-    def _solve(self, X: Data, y: Data, sample_weight: Data, penalty: Settings) -> Fit:
+    def _solve(self, X: Data, y: Data, sample_weight: Data, penalty: Settings, *, warm: bool = False) -> Fit:
         settings = self._settings(X) | stopping(self.max_iter, self.tol, self._usual_tol) | penalty
-        return rows_of_values(X, y, sample_weight).fit(settings)[0]
+        rows = rows_of_values(X, y, sample_weight)
+        return rows.fit(settings | {"init": self._start(rows) if warm else None})[0]
 
     def _keep_shaped(self, fit: Fit, y: Data, *, flatten_column: bool) -> None:
         """scikit-learn's shapes, which for a target of one column differ from one estimator to the next."""
@@ -157,7 +158,8 @@ class Ridge(LeastSquares):
         targets = 1 if y.ndim == 1 else y.shape[1]
         if len(alphas) not in (1, targets):
             raise ValueError(f"alpha has {len(alphas)} values, but there are {targets} targets.")
-        columns = [y] if len(alphas) == 1 else [y[:, target] for target in range(targets)]
+        by_position: Data = getattr(y, "iloc", y)
+        columns = [y] if len(alphas) == 1 else [by_position[:, target] for target in range(targets)]
         fits = [
             self._solve(X, column, sample_weight, {"l2": alpha, "penalise_sum": True})
             for column, alpha in zip(columns, alphas, strict=True)
@@ -191,7 +193,7 @@ class ElasticNet(LeastSquares):
     l1_ratio : float, default=0.5
         The share of the penalty that is L1.
     warm_start : bool, default=False
-        Start from the last fit's weights.
+        Start from ``coef_`` and ``intercept_``, as the last fit left them or as you set them.
     {stopping}
     {shared}
     positive : bool, default=False
@@ -202,10 +204,12 @@ class ElasticNet(LeastSquares):
     Attributes
     ----------
     {fitted}
-    sparse_coef_ : sparse array
+    sparse_coef_ : sparse matrix
     n_iter_ : int or list of int
         Passes over the data.
     """
+
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
 
     def __init__(
         self,
@@ -248,19 +252,17 @@ class ElasticNet(LeastSquares):
         alpha, share = number("alpha", self.alpha), number("l1_ratio", self.l1_ratio, 1)
         one_of("selection", self.selection, ("cyclic", "random"))
         X, y = self._checked(X, y)
-        start = self._model() if self.warm_start and hasattr(self, "coef_") else None
-        fit = self._solve(
-            X, y, sample_weight, {"l1": alpha * share, "l2": alpha * (1 - share), "init": start}
-        )
+        penalty = {"l1": alpha * share, "l2": alpha * (1 - share)}
+        fit = self._solve(X, y, sample_weight, penalty, warm=self.warm_start and hasattr(self, "coef_"))
         targets = len(fit.model.bias)
         self.n_iter_ = fit.passes if targets == 1 else [fit.passes] * targets
         self._keep_shaped(fit, y, flatten_column=True)
         return self
 
     @property
-    def sparse_coef_(self) -> sparse.csr_array:
-        """``coef_`` as a sparse array with a row per target."""
-        return sparse.csr_array(np.atleast_2d(self._dense_coef()))
+    def sparse_coef_(self) -> Data:
+        """``coef_`` with a row per target, as a sparse matrix, or array if ``sparse_interface`` says so."""
+        return self._sparse_coef()
 
 
 class Lasso(ElasticNet):

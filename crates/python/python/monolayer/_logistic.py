@@ -4,7 +4,6 @@ import math
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,7 +11,7 @@ from ._base import Classifier
 from ._inputs import float_type, is_dask, row_major
 from ._model import Array, Data, Fit, Model, Settings
 from ._parameters import ClassWeight, RandomState, class_factors, number, one_of, stopping
-from ._rows import rows_of_classes
+from ._sources import rows_of_classes
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga", "auto")
 
@@ -40,6 +39,18 @@ class LogisticBase(Classifier):
         tags.classifier_tags.multi_class = self.solver != "liblinear"
         return tags
 
+    def sparsify(self) -> Self:
+        """Stores ``coef_`` as a sparse matrix, or array if scikit-learn's ``sparse_interface`` says so."""
+        check_is_fitted(self)
+        self.coef_ = self._sparse_coef()
+        return self
+
+    def densify(self) -> Self:
+        """Undoes `sparsify`."""
+        check_is_fitted(self)
+        self.coef_ = self._dense_coef()
+        return self
+
     def _l1_share(self, name: str, l1_ratio: float | None) -> float:
         """The older ``penalty`` overrules ``l1_ratio``, as in scikit-learn."""
         one_of("penalty", self.penalty, ("l1", "l2", "elasticnet", None, "deprecated"))
@@ -64,7 +75,7 @@ class LogisticBase(Classifier):
         """liblinear's intercept is the weight of one more, constant, feature."""
         return self.solver == "liblinear" and self.fit_intercept
 
-    def _widened(self, X: Data) -> Data:
+    def _with_constant(self, X: Data) -> Data:
         if not self._penalises_intercept():
             return X
         if not 0 < number("intercept_scaling", self.intercept_scaling) < math.inf:
@@ -73,7 +84,7 @@ class LogisticBase(Classifier):
         widened = np.concatenate([floats, np.full_like(floats[:, :1], self.intercept_scaling)], axis=1)
         return widened if is_dask(X) else row_major(widened)
 
-    def _narrowed(self, fit: Fit) -> Fit:
+    def _without_constant(self, fit: Fit) -> Fit:
         if not self._penalises_intercept():
             return fit
         loss, labels, weights, _, shift = fit.model
@@ -103,7 +114,7 @@ class LogisticRegression(LogisticBase):
     intercept_scaling : float, default=1
         With "liblinear", the value of the constant feature whose weight gives the intercept.
     warm_start : bool, default=False
-        Start from the last fit's weights.
+        Start from ``coef_`` and ``intercept_``, as the last fit left them or as you set them.
     {stopping}
     {shared}
     dual, random_state, verbose, n_jobs
@@ -166,25 +177,13 @@ class LogisticRegression(LogisticBase):
         total = 0.0 if self.penalty is None else strength("C", self.C)
         share = self._l1_share("l1_ratio", self.l1_ratio)
         X = self._features(X, y)
-        rows = rows_of_classes(self._widened(X), y, sample_weight)
+        rows = rows_of_classes(X, y, sample_weight, transform=self._with_constant)
         assert rows.classes is not None
         settings = self._logistic_settings(X, rows.classes, self.class_weight)
         settings |= {"l1": total * share, "l2": total * (1 - share)}
         if self.warm_start and hasattr(self, "coef_") and self.solver != "liblinear":
-            settings["init"] = self._model()
+            settings["init"] = self._start(rows)
         [fit] = rows.fit(settings)
         self.classes_, self.n_iter_ = rows.classes, np.array([fit.passes], np.int32)
-        self._keep(self._narrowed(fit))
-        return self
-
-    def sparsify(self) -> Self:
-        """Stores ``coef_`` as a sparse array."""
-        check_is_fitted(self)
-        self.coef_ = sparse.csr_array(self.coef_)
-        return self
-
-    def densify(self) -> Self:
-        """Undoes `sparsify`."""
-        check_is_fitted(self)
-        self.coef_ = self._dense_coef()
+        self._keep(self._without_constant(fit))
         return self

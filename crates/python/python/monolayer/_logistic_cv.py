@@ -1,30 +1,37 @@
 """Logistic regression whose penalty is chosen by cross-validation, with any splitter and scorer."""
 
-import inspect
 import numbers
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import sklearn
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import check_cv
-from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
-from ._inputs import check_labels, check_weights, is_dask
-from ._logistic import LogisticBase, LogisticRegression, strength
-from ._model import Array, Data, Fit, Model, Output, Settings
-from ._parameters import ClassWeight, RandomState, class_factors
-from ._rows import Rows, Source, rows_of_classes
+from . import _native
+from ._inputs import check_labels, check_weights, class_codes, is_dask
+from ._logistic import LogisticBase, strength
+from ._model import Array, Data, Fit, Model, Settings
+from ._parameters import ClassWeight, RandomState
+from ._rows import Rows, Source
+from ._scoring import EagerLogisticRegression, FoldScorer, Scoring, scorer_for
+from ._sources import check_features, materialize, rows_of_classes
 
-
-class _Candidate(LogisticRegression):
-    """One fold's model, as a scorer sees it. Scorers need predictions that are not lazy."""
-
-    def _apply(self, X: Data, output: Output) -> Array:
-        return np.asarray(super()._apply(X, output))
+#: The parameters that a fold's model has from the search.
+_INHERITED = (
+    "fit_intercept",
+    "solver",
+    "tol",
+    "max_iter",
+    "class_weight",
+    "intercept_scaling",
+    "backend",
+    "n_threads",
+)
 
 
 class LogisticRegressionCV(LogisticBase):
@@ -63,6 +70,10 @@ class LogisticRegressionCV(LogisticBase):
         As in scikit-learn; ``n_iter_`` counts passes over the data.
     """
 
+    # These are the splitter's and the scorer's to request.
+    __metadata_request__fit: ClassVar = {"groups": UNUSED}
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
+
     def __init__(
         self,
         *,
@@ -72,7 +83,7 @@ class LogisticRegressionCV(LogisticBase):
         cv: Any = None,
         dual: bool = False,
         penalty: str = "deprecated",
-        scoring: str | Callable[..., float] | None = None,
+        scoring: Scoring = None,
         solver: str = "lbfgs",
         tol: float = 1e-4,
         max_iter: int = 100,
@@ -106,13 +117,18 @@ class LogisticRegressionCV(LogisticBase):
         self.backend = backend
         self.n_threads = n_threads
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
-        """Chooses the penalty and fits. ``groups`` goes to the splitter."""
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None, **params: Data) -> Self:
+        """Chooses the penalty and fits.
+
+        ``groups`` goes to the splitter, and ``sample_weight`` to the scorer too. With scikit-learn's
+        metadata routing on, those two and ``params`` go wherever they were requested.
+        """
         Cs, shares = self._grid()
         X = self._features(X, y)
-        X = X.persist() if is_dask(X) else X
-        y, weights, widened = check_labels(y), check_weights(sample_weight, len(X)), self._widened(X)
-        rows = rows_of_classes(widened, y, weights)
+        X, y, metadata = _scoring_inputs(X, y, sample_weight=sample_weight, groups=groups, **params)
+        for_splitter, for_scorer = self._route("fit", metadata)
+        weights, matrix = metadata.get("sample_weight"), self._with_constant(X)
+        rows = rows_of_classes(matrix, y, weights)
         classes = rows.classes
         assert classes is not None
         y = y.astype(classes.dtype, copy=False)
@@ -120,24 +136,31 @@ class LogisticRegressionCV(LogisticBase):
         in_folds = dict(settings)
         if self.class_weight == "balanced":
             # Balanced once, for all rows, so that a weight means the same in every fold.
-            with np.errstate(divide="ignore"):
-                factors = compute_class_weight("balanced", classes=classes, y=y, sample_weight=weights)
-            in_folds["class_weight"] = class_factors(
-                dict(zip(classes.tolist(), np.nan_to_num(factors, posinf=1.0), strict=True)), classes
-            )
+            totals = np.bincount(class_codes(y, classes), weights, len(classes))
+            in_folds["class_weight"] = _native.balanced_factors(totals.tolist())
+        inherited = {name: getattr(self, name) for name in _INHERITED}
 
         # Both are indexed by fold, share of L1, and C.
         fits: list[list[list[Fit]]] = []
         scores: list[list[list[float]]] = []
-        for split in check_cv(self.cv, y, classifier=True).split(X, y, groups):
+        for split in check_cv(self.cv, y, classifier=True).split(X, y, **for_splitter):
             train, test = (np.arange(len(y), dtype=np.uint32)[part] for part in split)
             if isinstance(rows, Rows):
                 fold: Source = rows._replace(picked=train)
             else:
-                fold = rows_of_classes(widened[train], y[train], _pick(weights, train), classes)
+                fold = rows_of_classes(matrix[train], y[train], _pick(weights, train, len(y)), classes)
             fits.append([self._path(fold, in_folds, Cs, share) for share in shares])
-            score = self._scorer(classes, X[test], y[test], _pick(weights, test))
-            scores.append([[score(fit.model) for fit in path] for path in fits[-1]])
+            held_out = {name: _pick(value, test, len(y)) for name, value in for_scorer.items()}
+            score = FoldScorer(self.scoring, classes, X[test], y[test], held_out)
+            scores.append(
+                [
+                    [
+                        score(fit.model, inherited | {"C": C, "l1_ratio": share})
+                        for C, fit in zip(Cs, path, strict=True)
+                    ]
+                    for share, path in zip(shares, fits[-1], strict=True)
+                ]
+            )
         if not fits:
             raise ValueError("cv gave no folds")
         if unfinished := sum(not fit.finished for fold in fits for path in fold for fit in path):
@@ -147,12 +170,12 @@ class LogisticRegressionCV(LogisticBase):
         self.classes_, self.Cs_ = classes, Cs
         # With C before the share, a tie goes to the first C, as in scikit-learn.
         by_C = np.swapaxes(scores, 1, 2)
-        contests = [by_C.sum(axis=0)] if self.refit else by_C
-        best = np.array([np.unravel_index(np.argmax(contest), contest.shape) for contest in contests])
+        tables = [by_C.sum(axis=0)] if self.refit else by_C
+        best = np.array([np.unravel_index(np.argmax(table), table.shape) for table in tables])
         C, share = float(Cs[best[:, 0]].mean()), float(shares[best[:, 1]].mean())
         if self.refit:
             [fit] = rows.fit(settings | {"l1": 1 / C * share, "l2": 1 / C * (1 - share)})
-            self._keep(self._narrowed(fit))
+            self._keep(self._without_constant(fit))
         else:
             self._keep_average([fold[j][i].model for fold, (i, j) in zip(fits, best, strict=True)])
             self.__dict__.pop("objective_", None)
@@ -160,12 +183,42 @@ class LogisticRegressionCV(LogisticBase):
         self._keep_search(fits, np.array(scores), C, share, shares)
         return self
 
-    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """The value of ``scoring``."""
-        if self.scoring in (None, "warn"):
-            return super().score(X, y, sample_weight)
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(get_scorer(self.scoring)(self, X, y, **weights))
+    def score(self, X: Data, y: Data, sample_weight: Data = None, **params: Data) -> float:
+        """The value of ``scoring``. ``params`` need scikit-learn's metadata routing."""
+        _, metadata = self._route("score", {"sample_weight": sample_weight, **params})
+        if self.scoring in (None, "warn", "accuracy") and set(metadata) <= {"sample_weight"}:
+            return super().score(X, y, **metadata)
+        estimator: LogisticBase = self
+        if is_dask(X):
+            X = check_features(self, X, reset=False)
+            estimator = EagerLogisticRegression(n_threads=self.n_threads)
+            estimator.classes_ = self.classes_
+            estimator._keep_model(self._model())
+        X, y, metadata = _scoring_inputs(X, y, **metadata)
+        return float(scorer_for(self.scoring)(estimator, X, y, **metadata))
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Where metadata goes: to this estimator, its splitter and its scorer."""
+        to_scorer = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+            .add(scorer=scorer_for(self.scoring), method_mapping=to_scorer)
+        )
+
+    def _route(self, method: str, metadata: dict[str, Data]) -> tuple[dict[str, Data], dict[str, Data]]:
+        """The metadata for the splitter, and that for the scorer."""
+        given = {name: value for name, value in metadata.items() if value is not None}
+        if sklearn.get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, method, **given)
+            return dict(routed["splitter"].get("split", {})), dict(routed["scorer"]["score"])
+        for_splitter = {"groups": given.pop("groups", None)} if method == "fit" else {}
+        if extra := sorted(set(given) - {"sample_weight"}):
+            raise ValueError(
+                f"Passing {extra} to {method} is only supported if enable_metadata_routing=True."
+            )
+        return for_splitter, given
 
     def _has_l1_ratios(self) -> bool:
         # "warn" is the placeholder default that scikit-learn's get_params returns.
@@ -186,24 +239,7 @@ class LogisticRegressionCV(LogisticBase):
         order = np.argsort(Cs, kind="stable")
         fits = fold.fit(settings | {"l1": share, "l2": 1 - share}, [strength("Cs", C) for C in Cs[order]])
         passes = np.diff([0] + [fit.passes for fit in fits])
-        return [self._narrowed(fits[at])._replace(passes=passes[at]) for at in np.argsort(order)]
-
-    def _scorer(self, classes: Array, X: Data, y: Array, weights: Array | None) -> Callable[[Model], float]:
-        """Scores a model on one fold's held-out rows."""
-        candidate = _Candidate(n_threads=self.n_threads)
-        candidate.classes_, candidate.n_features_in_ = classes, X.shape[1]
-        is_accuracy = self.scoring in (None, "warn", "accuracy")
-        scorer = None if is_accuracy else _knowing(classes, get_scorer(self.scoring))
-        weighted = {} if weights is None else {"sample_weight": weights}
-
-        def score(model: Model) -> float:
-            candidate._keep_model(model)
-            if scorer is None:
-                # scikit-learn's accuracy_score would take longer than a small fit.
-                return float(np.average(candidate.predict(X) == y, weights=weights))
-            return scorer(candidate, X, y, **weighted)
-
-        return score
+        return [self._without_constant(fits[at])._replace(passes=passes[at]) for at in np.argsort(order)]
 
     def _keep_average(self, models: list[Model]) -> None:
         weights = sum(model.weights for model in models) / np.float64(len(models))
@@ -237,22 +273,20 @@ class LogisticRegressionCV(LogisticBase):
         self.C_, self.l1_ratio_, self.scores_, self.coefs_paths_, self.n_iter_ = found
 
 
-def _pick(weights: Array | None, rows: Array) -> Array | None:
-    return None if weights is None else weights[rows]
+def _scoring_inputs(X: Data, y: Data, **metadata: Data) -> tuple[Data, Array, dict[str, Data]]:
+    """The arguments, computed together, with all but ``X`` in this process for splitters and scorers."""
+    inputs = materialize(check_labels, X=X, y=y, **metadata)
+    X = inputs.pop("X")
+    metadata = {name: value.compute() if is_dask(value) else value for name, value in inputs.items()}
+    y = check_labels(metadata.pop("y"))
+    if "sample_weight" in metadata:
+        metadata["sample_weight"] = check_weights(metadata["sample_weight"], len(y))
+    return X, y, metadata
 
 
-def _knowing(classes: Array, scorer: Any) -> Callable[..., float]:
-    """The scorer, told all the classes if its metric takes them, since a fold may lack one."""
-    metric = getattr(scorer, "_score_func", None)
-    takes = inspect.signature(metric).parameters if metric else {}
-    if "labels" in takes:
-        told = {"labels": classes}
-        if len(classes) == 2 and "pos_label" in takes:
-            told["pos_label"] = classes[-1]
-        scorer = make_scorer(
-            metric,
-            greater_is_better=scorer._sign == 1,
-            response_method=scorer._response_method,
-            **told | scorer._kwargs,
-        )
-    return scorer  # type: ignore[no-any-return]
+def _pick(value: Data, picked: Array, rows: int) -> Data:
+    """Some rows of metadata that has a value for each row; any other as it is."""
+    is_per_row = hasattr(value, "__len__") and not isinstance(value, str | dict) and len(value) == rows
+    if not is_per_row:
+        return value
+    return value.iloc[picked] if hasattr(value, "iloc") else np.asarray(value)[picked]

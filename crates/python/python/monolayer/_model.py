@@ -1,7 +1,7 @@
 """The library's model and fit, as plain values that pickle."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,11 @@ class Model(NamedTuple):
     weights: Array
     bias: Array
     shift: Sequence[float] = ()
+
+    @classmethod
+    def unlabelled(cls, weights: Array, bias: Array) -> Self:
+        """Only weights, as a starting point for any loss and classes."""
+        return cls("linear", (), weights, bias)
 
     def apply(self, matrix: Array, output: Output, threads: int | None) -> Array:
         """A row of numbers, or a class index, for each row of a contiguous matrix."""

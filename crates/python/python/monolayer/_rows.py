@@ -1,15 +1,12 @@
-"""The rows of a fit, in this process or on a cluster."""
+"""The rows of a fit, and those that are in this process."""
 
-import threading
 from collections.abc import Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from . import _native
-from ._inputs import check_labels, check_values, check_weights, class_codes, find_classes, is_dask, row_major
-from ._model import Array, Data, Fit, Settings, as_fits
+from ._interrupt import run_interruptibly
+from ._model import Array, Fit, Settings, as_fits
 
 #: Below so many multiply-adds, no one step of a fit comes near a second.
 _QUICK_STEP = 1e9
@@ -21,6 +18,10 @@ class Source(Protocol):
     @property
     def classes(self) -> Array | None:
         """The sorted labels; None for a target of values."""
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        """The number of features, and of the target's columns."""
 
     def fit(self, settings: Settings, strengths: Sequence[float] | None = None) -> list[Fit]:
         """One fit, or one for each strength of the penalty."""
@@ -40,57 +41,24 @@ class Rows(NamedTuple):
         """The classes as Python's own values."""
         return [] if self.classes is None else list(self.classes.tolist())
 
+    @property
+    def widths(self) -> tuple[int, int]:
+        """The number of features, and of the target's columns."""
+        return self.matrix.shape[1], self.target.shape[1] if self.classes is None else 1
+
     def fit(self, settings: Settings, strengths: Sequence[float] | None = None) -> list[Fit]:
         """One fit, or one for each strength of the penalty."""
         rows, features = self.matrix.shape
         outputs = self.target.shape[1] if self.classes is None else len(self.classes)
         is_quick = (rows + features) * features * (features + outputs + 100) < _QUICK_STEP
-        if is_quick or threading.current_thread() is not threading.main_thread():
-            return as_fits(_native.fit(self, settings, strengths, None))
-        return self._fit_aside(settings, strengths)
-
-    def _fit_aside(self, settings: Settings, strengths: Sequence[float] | None) -> list[Fit]:
-        """Fits on another thread, so that Ctrl-C need not wait for the end of a long step."""
-        abandoned = threading.Event()
-
-        def poll() -> None:
-            if abandoned.is_set():
-                raise CancelledError
-
-        executor = ThreadPoolExecutor(1, "monolayer-fit")
-        try:
-            return as_fits(executor.submit(_native.fit, self, settings, strengths, poll).result())
-        finally:
-            abandoned.set()
-            executor.shutdown(wait=False)
+        fit = partial(_native.fit, self, settings, strengths)
+        return as_fits(fit(None) if is_quick else run_interruptibly(fit))
 
 
-def rows_of_values(X: Data, y: Data, sample_weight: Data) -> Source:
-    """Checked features with a regression target."""
-    if is_dask(X):
-        from . import _cluster
-
-        if _cluster.is_connected():
-            return _cluster.Pieces(X, y, sample_weight, classify=False)
-        X = row_major(X.compute())
-    values = check_values(y)
-    target = values[:, np.newaxis] if values.ndim == 1 else values
-    return Rows(X, target, None, check_weights(sample_weight, len(X)))
-
-
-def rows_of_classes(X: Data, y: Data, sample_weight: Data, classes: Array | None = None) -> Source:
-    """Checked features with labels, which must be among ``classes`` if those are given."""
-    if is_dask(X):
-        from . import _cluster
-
-        if _cluster.is_connected():
-            return _cluster.Pieces(X, y, sample_weight, classify=True, classes=classes)
-        X = row_major(X.compute())
-    labels = check_labels(y)
-    classes = settle_classes(find_classes(labels), classes)
-    if len(labels) != len(X):
-        raise ValueError(f"X has {len(X)} rows, but y has {len(labels)}.")
-    return Rows(X, class_codes(labels, classes), classes, check_weights(sample_weight, len(X)))
+def weights_shape(rows: Source, loss: str | None) -> tuple[int, int]:
+    """The outputs and features of a model of these rows."""
+    features, targets = rows.widths
+    return targets if rows.classes is None else _native.outputs(loss, len(rows.classes)), features
 
 
 def settle_classes(found: Array, declared: Array | None) -> Array:

@@ -1,0 +1,232 @@
+"""Reading Dask collections whose rows belong together, such as X, y and the weights.
+
+A shuffle orders its rows differently each time it runs, and Dask's optimizer gives each selection of
+columns a shuffle of its own. So the collections are computed in one graph, which is not optimized,
+and a partition that Dask computes again must have the checksum that it had the first time.
+"""
+
+import itertools
+import numbers
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from dask.task_spec import Alias
+from distributed import Client, Future, default_client, wait
+
+from . import _native
+from ._inputs import is_dask
+from ._model import Array, Data
+
+T = TypeVar("T")
+#: Arguments with a value for each row, by name. Some may be in memory, or None.
+Inputs: TypeAlias = Mapping[str, Data]
+#: For each of them, what turns a partition into a checked NumPy array.
+Converters: TypeAlias = Mapping[str, Callable[[Data], Array]]
+
+#: The names of Dask's tasks that return rows in the order of their arrival.
+_UNORDERED_TASKS = ("diskshuffle-", "p2pshuffle-", "hashjoinp2p-")
+_ADVICE = "Call persist() on the data frame, and take X, y and the weights from the result."
+
+
+class _Summary(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    checksum: int
+
+
+class _Partition(NamedTuple):
+    """The partition with one number of every input that has rows there."""
+
+    arrays: dict[str, Array]
+    summaries: dict[str, _Summary]
+
+
+def current_client() -> Client | None:
+    """The cluster to run on, if there is one."""
+    try:
+        return default_client()
+    except ValueError:
+        return None
+
+
+def collection(data: Data) -> Data:
+    """A Dask array, data frame or series; from an xarray, the Dask array inside."""
+    return data if hasattr(data, "to_delayed") else da.asarray(data)
+
+
+def chunked_like(X: Data, data: Data, name: str) -> Data:
+    """A target or weights of known length as a Dask array, in whole rows chunked like those of ``X``."""
+    if isinstance(data, numbers.Real):
+        return da.full(len(X), float(data), chunks=X.chunks[:1])
+    data = data if is_dask(data) else np.asarray(data)
+    if data.ndim not in (1, 2) or len(data) != len(X):
+        raise ValueError(f"X has {len(X)} rows, but {name} has shape {data.shape}.")
+    chunks = (X.chunks[0], -1)[: data.ndim]
+    return data.rechunk(chunks) if is_dask(data) else da.from_array(data, chunks, name=False)
+
+
+def materialize(inputs: Inputs, converters: Converters) -> dict[str, Data]:
+    """The inputs, with Dask's computed once and together.
+
+    They stay on the cluster, as Dask arrays of known shape, if there is one and ``X`` is Dask's.
+    Otherwise they become NumPy arrays.
+    """
+    partitions = _read(inputs, converters)
+    names = [name for name, data in inputs.items() if is_dask(data)]
+    client = current_client()
+    if client is None or "X" not in names:
+        loaded = dask.compute(*partitions, optimize_graph=False)
+        arrays = [
+            np.concatenate(_nonempty(name, [each.arrays.get(name) for each in loaded])) for name in names
+        ]
+        return {**inputs, **dict(zip(names, arrays, strict=True))}
+
+    with _shuffled_only_once(inputs):
+        futures = client.compute(partitions, optimize_graph=False)
+        summaries = client.gather(client.map(_summaries, futures))
+    arrays = dask.persist(*(_verified_array(name, futures, summaries) for name in names))
+    wait(arrays)
+    return {**inputs, **dict(zip(names, arrays, strict=True))}
+
+
+def map_rows(function: Callable[..., T], inputs: Inputs, converters: Converters) -> list[T]:
+    """``function(**arrays)`` on each run of rows. They are held in memory only if partitions differ."""
+    given = {name: collection(data) if is_dask(data) else data for name, data in inputs.items()}
+    if _has_known_chunks(given["X"]):
+        _check_same_shuffles(given)
+        for name, data in given.items():
+            if name != "X" and data is not None and (not is_dask(data) or _has_known_chunks(data)):
+                given[name] = chunked_like(given["X"], data, name)
+    if all(data is None or is_dask(data) for data in given.values()):
+        names = {name for name, data in given.items() if data is not None}
+        # As one task, a large function is sent to each worker once.
+        shared = dask.delayed(partial(_call_if_aligned, function, names), pure=False, traverse=False)
+        calls = [shared(partition) for partition in _read(given, converters)]
+        with _shuffled_only_once(given):
+            results = dask.compute(*calls, optimize_graph=False)
+        if None not in results:
+            return list(_nonempty("X", [result for part in results for result in part]))
+    held = materialize(inputs, converters)
+    held["X"] = held["X"] if is_dask(held["X"]) else da.from_array(held["X"], ("auto", -1), name=False)
+    return map_rows(function, held, converters)
+
+
+def _call_if_aligned(function: Callable[..., T], names: set[str], partition: _Partition) -> list[T] | None:
+    if not partition.arrays:
+        return []
+    is_aligned = set(partition.arrays) == names and len(set(map(len, partition.arrays.values()))) == 1
+    return [function(**partition.arrays)] if is_aligned else None
+
+
+def _has_known_chunks(data: Data) -> bool:
+    return isinstance(data, da.Array) and not np.isnan(data.size)
+
+
+def _nonempty(name: str, parts: Sequence[T | None]) -> list[T]:
+    if found := [part for part in parts if part is not None]:
+        return found
+    raise ValueError(f"{name} has no rows.")
+
+
+def _read(inputs: Inputs, converters: Converters) -> list[Delayed]:
+    """A task for each `_Partition`."""
+    _check_same_shuffles(inputs)
+    lazy = {name: _row_chunks(name, collection(data)) for name, data in inputs.items() if is_dask(data)}
+    convert = dask.delayed(partial(_convert, {name: converters.get(name, np.asarray) for name in lazy}))
+    return [convert(*chunks) for chunks in itertools.zip_longest(*lazy.values())]
+
+
+def _row_chunks(name: str, data: Data) -> list[Delayed]:
+    if data.ndim not in (1, 2):
+        raise ValueError(f"{name} must have one or two dimensions, not {data.ndim}.")
+    if not isinstance(data, da.Array):
+        return list(data.to_delayed(optimize_graph=False))
+    whole_rows = data.rechunk({1: -1}) if data.ndim == 2 else data
+    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
+
+
+def _shuffles(data: Data) -> set[str]:
+    """The steps of a collection's graph that do not repeat their order."""
+    graph = data.__dask_graph__() if is_dask(data) else {}
+    # A persisted partition, and its alias, keep the name of the task that made it.
+    names = {
+        key[0] for key, task in graph.items() if type(key) is tuple and not isinstance(task, Future | Alias)
+    }
+    return {name for name in names if str(name).startswith(_UNORDERED_TASKS)}
+
+
+def _check_same_shuffles(inputs: Inputs) -> None:
+    """Refuses inputs with separate shuffles, such as ``frame[columns].values`` and ``frame.y.values``."""
+    shuffles = {
+        name: _shuffles(data) for name, data in inputs.items() if is_dask(data) or hasattr(data, "__len__")
+    }
+    for (one, first), (other, second) in itertools.combinations(shuffles.items(), 2):
+        is_shared = first and second and (first <= second or second <= first)
+        if (first or second) and not is_shared:
+            raise ValueError(
+                f"{one} and {other} do not come from the same shuffle, merge or sort, and Dask does not "
+                f"repeat the order of one, so their rows cannot be paired. {_ADVICE}"
+            )
+
+
+@contextmanager
+def _shuffled_only_once(inputs: Inputs) -> Iterator[None]:
+    """Before the checksums, a lost worker could leave X from one run of a shuffle and y from the next."""
+    client = current_client() if any(map(_shuffles, inputs.values())) else None
+    workers = set(client.nthreads()) if client else set()
+    yield
+    if client and not workers <= set(client.nthreads()):
+        raise RuntimeError("A worker was lost while the rows were being shuffled; try again.")
+
+
+def _convert(converters: Converters, *chunks: Data) -> _Partition:
+    named = zip(converters, chunks, strict=True)
+    present = {name: chunk for name, chunk in named if chunk is not None and chunk.shape[0] > 0}
+    indexes = {name: chunk.index for name, chunk in present.items() if hasattr(chunk, "index")}
+    for (one, first), (other, second) in itertools.pairwise(indexes.items()):
+        if len(first) == len(second) and not first.equals(second) and set(first) == set(second):
+            raise ValueError(
+                f"By their indexes, {one} and {other} have their rows in different orders. {_ADVICE}"
+            )
+    arrays = {name: converters[name](chunk) for name, chunk in present.items()}
+    summaries = {name: _Summary(array.shape, array.dtype, _checksum(array)) for name, array in arrays.items()}
+    return _Partition(arrays, summaries)
+
+
+def _checksum(array: Array) -> int:
+    if array.dtype.hasobject:
+        array = np.frombuffer(repr(array.tolist()).encode(), np.uint8)
+    return _native.checksum(array.ravel().view(np.uint8))
+
+
+def _summaries(partition: _Partition) -> dict[str, _Summary]:
+    return partition.summaries
+
+
+def _verified_array(name: str, partitions: Sequence[Data], summaries: Sequence[dict[str, _Summary]]) -> Data:
+    """One input as a Dask array, which fails if a partition is rebuilt and differs."""
+    # Partitions may differ in type, as when a merge leaves gaps in only some.
+    dtype = np.result_type(*{each.dtype for each in _nonempty(name, [each.get(name) for each in summaries])})
+    chunks = [
+        da.from_delayed(
+            dask.delayed(partial(_verified, name, dtype, first))(partition), first[name].shape, dtype
+        )
+        for partition, first in zip(partitions, summaries, strict=True)
+        if name in first
+    ]
+    return da.concatenate(chunks)
+
+
+def _verified(name: str, dtype: np.dtype[Any], first: dict[str, _Summary], partition: _Partition) -> Array:
+    if partition.summaries != first:
+        raise RuntimeError(
+            "A worker was lost, and Dask rebuilt its rows differently, as it may after a shuffle or a "
+            "random step. Try again; rows that are read from files are always rebuilt the same."
+        )
+    return partition.arrays[name].astype(dtype, copy=False)

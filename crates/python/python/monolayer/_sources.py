@@ -1,0 +1,64 @@
+"""From the arguments of ``fit`` to its rows, in this process or on a cluster.
+
+Dask is optional and slow to import, so its modules are imported only once its data is seen.
+"""
+
+from collections.abc import Callable
+
+from sklearn.base import BaseEstimator
+
+from . import _inputs
+from ._inputs import check_labels, check_values, check_weights, class_codes, converters, find_classes, is_dask
+from ._model import Array, Data
+from ._rows import Rows, Source, settle_classes
+
+
+def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
+    """``X`` as a contiguous matrix or one of Dask's. Its width and names are recorded, or compared."""
+    if is_dask(X):
+        from . import _dask
+
+        return _dask.check_features(estimator, X, reset=reset)
+    return _inputs.check_features(estimator, X, reset=reset)
+
+
+def materialize(check_target: Callable[[Data], Array], **inputs: Data) -> dict[str, Data]:
+    """The inputs, with those that are Dask's computed once and together."""
+    if not any(map(is_dask, inputs.values())):
+        return inputs
+    from . import _partitions
+
+    return _partitions.materialize(inputs, converters(check_target))
+
+
+def rows_of_values(X: Data, y: Data, sample_weight: Data) -> Source:
+    """Checked features with a regression target."""
+    X, y, sample_weight = materialize(check_values, X=X, y=y, sample_weight=sample_weight).values()
+    if is_dask(X):
+        from . import _cluster
+
+        return _cluster.Pieces(X, y, sample_weight, classify=False)
+    values = check_values(y)
+    target = values[:, None] if values.ndim == 1 else values
+    return Rows(X, target, None, check_weights(sample_weight, len(X)))
+
+
+def rows_of_classes(
+    X: Data,
+    y: Data,
+    sample_weight: Data,
+    classes: Array | None = None,
+    transform: Callable[[Data], Data] | None = None,
+) -> Source:
+    """Checked features, after any ``transform``, with labels from among any given ``classes``."""
+    X, y, sample_weight = materialize(check_labels, X=X, y=y, sample_weight=sample_weight).values()
+    X = transform(X) if transform else X
+    if is_dask(X):
+        from . import _cluster
+
+        return _cluster.Pieces(X, y, sample_weight, classify=True, classes=classes)
+    labels = check_labels(y)
+    classes = settle_classes(find_classes(labels), classes)
+    if len(labels) != len(X):
+        raise ValueError(f"X has {len(X)} rows, but y has {len(labels)}.")
+    return Rows(X, class_codes(labels, classes), classes, check_weights(sample_weight, len(X)))

@@ -1,0 +1,24 @@
+//! Rules of the library that the estimators need before or beside a fit.
+
+use monolayer::{ClassWeight, Loss, Named};
+use pyo3::prelude::*;
+
+use crate::error::OrRaise;
+
+/// The name of the usual model for so many classes.
+#[pyfunction]
+pub fn default_loss(classes: usize) -> &'static str {
+    Loss::for_classes(classes).name()
+}
+
+/// How many outputs a model of so many classes has.
+#[pyfunction]
+pub fn outputs(loss: Option<&str>, classes: usize) -> PyResult<usize> {
+    Ok(loss.map_or(Ok(Loss::for_classes(classes)), Loss::from_name).or_raise()?.outputs(classes))
+}
+
+/// The factors that give classes with these total weights an equal weight.
+#[pyfunction]
+pub fn balanced_factors(totals: Vec<f64>) -> PyResult<Vec<f64>> {
+    ClassWeight::Balanced.factors(&totals).or_raise()
+}
