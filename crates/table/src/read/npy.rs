@@ -1,6 +1,6 @@
 //! NumPy's `.npy` format: a header that is a Python dictionary, then the raw array.
 
-use std::{fs::File, io::Read, ops::Range};
+use std::{fs::File, io::Read, ops::Range, sync::LazyLock};
 
 use bytemuck::Pod;
 use half::f16;
@@ -20,6 +20,10 @@ use crate::{
 };
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// Every f16, by its bits. Looking one up is faster than converting it alone.
+static WIDENED_F16: LazyLock<Vec<f32>> =
+    LazyLock::new(|| (0..=u16::MAX).map(|bits| f16::from_bits(bits).to_f32()).collect());
 
 /// A matrix in a `.npy` file. A vector is one column, and axes after the second are flattened.
 pub struct Array {
@@ -137,7 +141,10 @@ impl Array {
     /// A row-major copy of some rows of an array of numbers.
     pub fn convert<T: Float>(&self, rows: Range<usize>) -> Vec<T> {
         match (self.kind, self.size) {
-            (Kind::Float, 2) => self.gather(rows, |raw| f16::from_le_bytes(raw).to_f64_const()),
+            (Kind::Float, 2) => {
+                let widened = &WIDENED_F16[..1 << 16];
+                self.gather(rows, |raw| f64::from(widened[usize::from(u16::from_le_bytes(raw))]))
+            }
             (Kind::Float, 4) => self.gather(rows, |raw| f64::from(f32::from_le_bytes(raw))),
             (Kind::Float, 8) => self.gather(rows, f64::from_le_bytes),
             (Kind::Int, 1) => self.gather(rows, |raw| f64::from(i8::from_le_bytes(raw))),
