@@ -1,7 +1,7 @@
 //! The two tutorials, against results computed with NumPy.
 
 use monolayer::{ClassMetrics, Dataset, Init, Loss, Metrics, Model, Scale, Settings};
-use monolayer_suite::{Sample, contenders};
+use monolayer_suite::{Contender, Sample};
 use serde_json::Value;
 
 use crate::fits::fit_on;
@@ -56,11 +56,12 @@ fn iris_with_softmax() {
     assert_eq!(accuracies(&converged(&train, &Settings::default()).model), (0.95, 0.85));
 }
 
-#[test]
-fn blobs_with_sigmoid_and_squared_error() {
+on_cpu_and_gpu!(blobs_with_sigmoid_and_squared_error);
+
+fn blobs_with_sigmoid_and_squared_error(backends: &[Contender]) {
     let case: Value = serde_json::from_str(include_str!("../cases/blobs_tutorial.json")).unwrap();
     let sample = Sample::read("tests/cases/blobs.csv", true);
-    for contender in contenders() {
+    for contender in backends {
         let fit = fit_on(&sample.data(), &settings(&case, Loss::SigmoidMse, &sample), &contender.engine);
         assert_ends_at(&fit.model, &case["end"]);
         for (epoch, loss) in case["mean_loss_after_epoch"].as_object().unwrap() {

@@ -1,7 +1,7 @@
 // An imitation of `libcuda` for tests, which runs the kernels' source on the CPU. It is not a GPU.
 //
 // It has only the calls that this crate makes, and refuses what the driver's manual forbids of them.
-// Work is done at once, so streams are only names. `.ci/imitation` builds it.
+// Each call finishes its work before it returns, so streams are only names. `.ci/imitation` builds it.
 
 #include <dlfcn.h>
 #include <filesystem>
