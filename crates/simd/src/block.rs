@@ -2,29 +2,16 @@
 
 use fearless_simd::Simd;
 use monolayer_core::hardware::odd_multiple;
-use monolayer_core::order::{self, BLOCK};
+use monolayer_core::order;
 use monolayer_core::{Data, Features, Float, Rows, Scratch, Sums, Tile, Want};
 
 use crate::gradient::Gradient;
 use crate::lines::{self, Lines};
-use crate::packed::{self, FEW_OUTPUTS};
+use crate::packed::{self, tile_rows};
 use crate::prefetcher::Prefetcher;
-use crate::product::panel_columns;
 use crate::scores::{Scorer, sum_lines};
 use crate::vector::{MOST_LANES, lanes};
 use crate::window::Window;
-
-/// Rows in a tile. With few outputs memory is the limit, and a small tile stays in the nearest
-/// cache. With many, each tile costs a trip over the weights and the gradient, so it should be large.
-#[inline(always)]
-pub(crate) fn tile_rows<T: Float, S: Simd>(features: usize, outputs: usize) -> usize {
-    if outputs > FEW_OUTPUTS {
-        return BLOCK;
-    }
-    let fitting = (8192 * outputs).ilog2().saturating_sub((features * size_of::<T>()).ilog2());
-    let least = if outputs == 1 { MOST_LANES } else { panel_columns::<T, S>().max(MOST_LANES) };
-    (1_usize << fitting).clamp(least, BLOCK)
-}
 
 /// The rows of a block, and those that will be asked for after it.
 #[derive(Clone, Copy)]

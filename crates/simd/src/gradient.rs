@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::Simd;
 use monolayer_core::{Features, Float, Product, Rows, Scratch, Strided, Tile};
 
-use crate::block::tile_rows;
+use crate::packed::tile_rows;
 use crate::packed::{self, FEW_OUTPUTS};
 use crate::prefetcher::Prefetcher;
 use crate::product::{Chains, Layout, multiply};

@@ -16,10 +16,22 @@ use monolayer_core::{Float, Product, ROWS_AHEAD, Tile};
 
 use crate::prefetcher::Prefetcher;
 use crate::product::{Chains, Layout, multiply, panel_columns};
-use crate::vector::Register;
+use crate::vector::{MOST_LANES, Register};
 
 /// Up to this many outputs, tiles are sized for memory; past it, for arithmetic.
 pub(crate) const FEW_OUTPUTS: usize = 24;
+
+/// Rows in a tile. With few outputs memory is the limit, and a small tile stays in the nearest
+/// cache. With many, each tile costs a trip over the weights and the gradient, so it should be large.
+#[inline(always)]
+pub(crate) fn tile_rows<T: Float, S: Simd>(features: usize, outputs: usize) -> usize {
+    if outputs > FEW_OUTPUTS {
+        return BLOCK;
+    }
+    let fitting = (8192 * outputs).ilog2().saturating_sub((features * size_of::<T>()).ilog2());
+    let least = if outputs == 1 { MOST_LANES } else { panel_columns::<T, S>().max(MOST_LANES) };
+    (1_usize << fitting).clamp(least, BLOCK)
+}
 
 /// Values packed at a time, here and for the scores. Processors with AVX-512 have twice the cache.
 /// Like [`FEW_OUTPUTS`], it changes no bit.

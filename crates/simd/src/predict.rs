@@ -4,7 +4,7 @@ use fearless_simd::Simd;
 use monolayer_core::hardware::odd_multiple;
 use monolayer_core::{Features, Float, Loss, Rows, Scratch};
 
-use crate::block::tile_rows;
+use crate::packed::tile_rows;
 use crate::prefetcher::Prefetcher;
 use crate::scores::Scorer;
 use crate::vector::{Column, MOST_LANES, lanes};

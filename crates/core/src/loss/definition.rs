@@ -66,7 +66,8 @@ pub(super) trait Definition {
 
     /// Replaces scores by the numbers `h` that give the row's Hessian `H`: `diag(h)`, or under the
     /// softmax link `diag(h) − h hᵀ`. They keep their digits where a prediction is nearly 1.
-    fn hessian(scores: &mut [f64]);
+    /// There is a target for each score, or under the softmax link one class.
+    fn hessian(scores: &mut [f64], targets: &[f64]);
 
     /// Replaces a step `δ` in the scores by `H δ`, given those numbers.
     fn hessian_product(hessian: &[f64], step: &mut [f64]) -> Response;

@@ -35,7 +35,7 @@ impl Definition for Linear {
     }
 
     #[inline(always)]
-    fn hessian(scores: &mut [f64]) {
+    fn hessian(scores: &mut [f64], _: &[f64]) {
         scores.fill(1.0);
     }
 

@@ -29,7 +29,7 @@ impl Definition for Logistic {
     }
 
     #[inline(always)]
-    fn hessian(scores: &mut [f64]) {
+    fn hessian(scores: &mut [f64], _: &[f64]) {
         scores.iter_mut().for_each(|z| *z = Sigmoid::of(*z).slope());
     }
 

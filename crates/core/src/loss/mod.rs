@@ -107,10 +107,10 @@ impl Loss {
     }
 
     /// Replaces a row's scores by the numbers `h` that give its Hessian `H`: `diag(h)`, or under the
-    /// softmax link `diag(h) − h hᵀ`.
+    /// softmax link `diag(h) − h hᵀ`. There is a target for each score, or under that link one class.
     #[inline(always)]
-    pub fn hessian(self, scores: &mut [f64]) {
-        defined!(self, hessian(scores))
+    pub fn hessian(self, scores: &mut [f64], targets: &[f64]) {
+        defined!(self, hessian(scores, targets))
     }
 
     /// Replaces a step `δ` in a row's scores by `H δ`, given what [`Self::hessian`] wrote.

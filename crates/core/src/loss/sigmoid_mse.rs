@@ -29,10 +29,11 @@ impl Definition for SigmoidMse {
     }
 
     #[inline(always)]
-    fn hessian(scores: &mut [f64]) {
-        for z in scores {
-            let slope = Sigmoid::of(*z).slope();
-            *z = slope * slope;
+    fn hessian(scores: &mut [f64], targets: &[f64]) {
+        for (z, &y) in scores.iter_mut().zip(targets) {
+            // σ′² + (p − y) σ″, where σ″ = −2 σ′ (p − ½).
+            let sigmoid = Sigmoid::of(*z);
+            *z = sigmoid.slope() * (sigmoid.slope() - 2.0 * sigmoid.minus(y) * sigmoid.minus(0.5));
         }
     }
 

@@ -55,7 +55,7 @@ impl Definition for Softmax {
     }
 
     #[inline(always)]
-    fn hessian(scores: &mut [f64]) {
+    fn hessian(scores: &mut [f64], _: &[f64]) {
         Link::Softmax.predict(scores);
     }
 
