@@ -23,6 +23,7 @@ KEYS = pd.DataFrame({"key": np.arange(100), "other": np.arange(100.0)})
 REORDERINGS = {
     "shuffle": lambda frame: frame.shuffle("key"),
     "merge": lambda frame: frame.merge(dd.from_pandas(KEYS, 3), on="key", broadcast=False),
+    "broadcast": lambda frame: frame.merge(dd.from_pandas(KEYS, 2), on="key", broadcast=True),
     "set_index": lambda frame: frame.set_index("key"),
     "sort_values": lambda frame: frame.sort_values("key"),
     "sample": lambda frame: frame.shuffle("key").sample(frac=0.5),
@@ -34,9 +35,17 @@ def exact_frame():
     """y is exactly linear where the weight is 1, so any row that is paired wrongly shows."""
     X = np.random.default_rng(0).normal(size=(ROWS, 3))
     weight = (np.arange(ROWS) % 7 > 0).astype(float)
-    y = np.where(weight > 0, X @ WEIGHTS, 50.0)
-    frame = pd.DataFrame(X, columns=FEATURES).assign(y=y, weight=weight, key=np.arange(ROWS) % 100)
+    y, keys = np.where(weight > 0, X @ WEIGHTS, 50.0), np.random.default_rng(1).integers(0, 100, ROWS)
+    frame = pd.DataFrame(X, columns=FEATURES).assign(y=y, weight=weight, key=keys)
     return dd.from_pandas(frame, 6)
+
+
+@pytest.fixture(scope="module")
+def stored_frame(tmp_path_factory):
+    """From Parquet files, which Dask groups into partitions by how many of their columns are read."""
+    folder = tmp_path_factory.mktemp("frame")
+    exact_frame().to_parquet(folder)
+    return dd.read_parquet(folder)
 
 
 @pytest.fixture(scope="class", params=["threads", "cluster"])
@@ -51,14 +60,14 @@ def scheduler(request):
 @pytest.mark.usefixtures("scheduler")
 class TestOnEachScheduler:
     @pytest.mark.parametrize("reordering", REORDERINGS)
-    def test_fit_and_score(self, reordering):
-        frame = REORDERINGS[reordering](exact_frame())
+    def test_fit_and_score(self, reordering, stored_frame):
+        frame = REORDERINGS[reordering](stored_frame)
         model = ml.LinearRegression().fit(frame[FEATURES], frame.y, frame.weight)
         assert_allclose(model.coef_, WEIGHTS, rtol=1e-9)
         assert model.score(frame[FEATURES], frame.y, frame.weight) == pytest.approx(1, abs=1e-12)
 
-    def test_every_other_call_that_pairs_rows(self):
-        frame = exact_frame().shuffle("key")
+    def test_every_other_call_that_pairs_rows(self, stored_frame):
+        frame = stored_frame.sort_values("key")
         X, labels, weight = frame[FEATURES], frame.y > 0, frame.weight
         for model in (ml.LogisticRegression(solver="liblinear"), ml.GradientDescentClassifier(epochs=10)):
             assert model.fit(X, labels, weight).score(X, labels, weight) > 0.97
@@ -92,6 +101,14 @@ class TestOnEachScheduler:
         held = frame.persist()
         model.fit(held[FEATURES].values, held.y.compute(), held.weight.values)
         assert_allclose(model.coef_, WEIGHTS, rtol=1e-9)
+
+    @pytest.mark.parametrize("method", [None, "tasks"])
+    @pytest.mark.parametrize("reordering", ["merge", "broadcast", "set_index", "sort_values"])
+    def test_arrays_taken_one_by_one_are_refused(self, reordering, method, stored_frame):
+        with dask.config.set({"dataframe.shuffle.method": method}):
+            frame = REORDERINGS[reordering](stored_frame)
+            with pytest.raises(ValueError, match="the same shuffle"):
+                ml.LinearRegression().fit(frame[FEATURES].values, frame.y.values)
 
     def test_partitions_of_other_lengths_and_empty_ones(self):
         lazy = exact_frame()
@@ -155,14 +172,10 @@ def test_an_xarray_is_lazy_only_if_dask_backs_it(synthetic):
         assert model.score(wrap(X), wrap(y)) == pytest.approx(expected.score(X, y))
 
 
-def test_rows_that_are_rebuilt_differently_are_an_error(monkeypatch):
-    def unseeded(index):
-        return np.random.default_rng().normal(size=(1000, 3))
-
-    with started(2) as client:
-        X = da.concatenate([da.from_delayed(dask.delayed(unseeded)(i), (1000, 3), float) for i in range(6)])
-        doomed = list(client.run(os.getpid).values())[:1]
-        real, trips = _cluster.Pieces._reduce, []
+def test_on_a_cluster_rows_that_are_rebuilt_are_checked(monkeypatch):
+    def fit_and_lose_a_worker(X, y):
+        client.wait_for_workers(2)
+        doomed, trips = list(client.run(os.getpid).values())[:1], []
 
         def reduce(*arguments):
             trips.append(None)
@@ -171,5 +184,20 @@ def test_rows_that_are_rebuilt_differently_are_an_error(monkeypatch):
             return real(*arguments)
 
         monkeypatch.setattr(_cluster.Pieces, "_reduce", reduce)
+        model = ml.GradientDescentClassifier(epochs=5).fit(X, y)
+        assert not doomed
+        return model
+
+    def unseeded(index):
+        return np.random.default_rng().normal(size=(1000, 3))
+
+    real = _cluster.Pieces._reduce
+    with started(2) as client:
+        # A cluster's shuffle repeats its order, if its graph is the same.
+        frame = exact_frame().shuffle("key")
+        X, y = frame[FEATURES], frame.y > 0
+        assert ml.GradientDescentClassifier(epochs=5).fit(X, y).digest_ == fit_and_lose_a_worker(X, y).digest_
+
+        X = da.concatenate([da.from_delayed(dask.delayed(unseeded)(i), (1000, 3), float) for i in range(6)])
         with pytest.raises(RuntimeError, match="rebuilt its rows differently"):
-            ml.GradientDescentClassifier(epochs=5).fit(X, X[:, 0] > 0)
+            fit_and_lose_a_worker(X, X[:, 0] > 0)

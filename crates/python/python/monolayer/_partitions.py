@@ -1,6 +1,6 @@
 """Reading Dask collections whose rows belong together, such as X, y and the weights.
 
-A shuffle orders its rows differently each time it runs, and Dask's optimizer gives each selection of
+A shuffle may order its rows differently each time it runs, and Dask's optimizer gives each selection of
 columns a shuffle of its own. So the collections are computed in one graph, which is not optimized,
 and a partition that Dask computes again must have the checksum that it had the first time.
 """
@@ -16,8 +16,8 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
-from dask.task_spec import Alias
-from distributed import Client, Future, default_client, wait
+from dask.task_spec import Task
+from distributed import Client, default_client, wait
 
 from . import _native
 from ._inputs import is_dask
@@ -29,8 +29,10 @@ Inputs: TypeAlias = Mapping[str, Data]
 #: For each of them, what turns a partition into a checked NumPy array.
 Converters: TypeAlias = Mapping[str, Callable[[Data], Array]]
 
-#: The names of Dask's tasks that return rows in the order of their arrival.
-_UNORDERED_TASKS = ("diskshuffle-", "p2pshuffle-", "hashjoinp2p-")
+#: The tasks of a shuffle that returns rows in the order of their arrival: the default without a cluster.
+_DISK_SHUFFLE = "diskshuffle-"
+#: The order of the others depends on their input's partitions, which depend on the columns that are read.
+_SHUFFLES = (_DISK_SHUFFLE, "p2pshuffle-", "hashjoinp2p-", "taskshuffle-", "simpleshuffle-", "broadcastjoin-")
 _ADVICE = "Call persist() on the data frame, and take X, y and the weights from the result."
 
 
@@ -152,13 +154,11 @@ def _row_chunks(name: str, data: Data) -> list[Delayed]:
 
 
 def _shuffles(data: Data) -> set[str]:
-    """The steps of a collection's graph that do not repeat their order."""
+    """The steps of a collection's graph that reorder its rows."""
     graph = data.__dask_graph__() if is_dask(data) else {}
-    # A persisted partition, and its alias, keep the name of the task that made it.
-    names = {
-        key[0] for key, task in graph.items() if type(key) is tuple and not isinstance(task, Future | Alias)
-    }
-    return {name for name in names if str(name).startswith(_UNORDERED_TASKS)}
+    # A persisted partition is no task, but keeps the name of the one that made it.
+    names = {key[0] for key, task in graph.items() if type(key) is tuple and isinstance(task, Task | tuple)}
+    return {name for name in names if str(name).startswith(_SHUFFLES)}
 
 
 def _check_same_shuffles(inputs: Inputs) -> None:
@@ -178,7 +178,8 @@ def _check_same_shuffles(inputs: Inputs) -> None:
 @contextmanager
 def _shuffled_only_once(inputs: Inputs) -> Iterator[None]:
     """Before the checksums, a lost worker could leave X from one run of a shuffle and y from the next."""
-    client = current_client() if any(map(_shuffles, inputs.values())) else None
+    varies = any(name.startswith(_DISK_SHUFFLE) for data in inputs.values() for name in _shuffles(data))
+    client = current_client() if varies else None
     workers = set(client.nthreads()) if client else set()
     yield
     if client and not workers <= set(client.nthreads()):
