@@ -25,6 +25,7 @@ mod calculus;
 mod fits;
 mod golden;
 mod hard_inputs;
+mod layout;
 mod models;
 mod optima;
 mod passes;
