@@ -182,7 +182,11 @@ pub fn run(args: &Predict) -> Result<()> {
         bail!(WrongCall(format!("predictions are written as CSV or .npy, which {} is not", path.display())));
     }
     let saved = Saved::load(&args.model)?;
-    let output = Paths::reading([&*args.model, &args.data]).create(path)?;
+    let mut output = Paths::reading([&*args.model, &args.data]).create(path)?;
+    if as_npy {
+        // The header is written last, which a pipe does not allow.
+        output.rewrite_start(&[])?;
+    }
     // The blocks run in parallel, each on one thread.
     let predictor = saved.model.predictor().threads(Some(1));
     let width = predictor.width(Quantity::Predictions);

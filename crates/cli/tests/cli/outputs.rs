@@ -64,6 +64,8 @@ fn open_descriptors_and_pipes_are_written_in_place() {
     assert_says(folder.read("log").strip_prefix(&folder.read("m.json")).unwrap(), &["saved"]);
     let piped = folder.shell("mkfifo pipe; cat pipe & \"$0\" predict m.json iris.csv --out pipe; wait");
     assert_eq!(piped.out, predictions);
+    folder.shell("ln -s /dev/stdout out.npy").succeeded();
+    folder.fails("predict m.json iris.csv --out out.npy", 1, &["out.npy", "not a regular file"]);
     assert_says(&folder.shell("\"$0\" train iris.csv --out /dev/fd/3 3< old.csv").err, &["read-only"]);
     assert_eq!(folder.read("old.csv"), "old");
 }
