@@ -9,8 +9,11 @@ ESTIMATORS = [
     ml.LogisticRegression(),
     ml.LogisticRegression(l1_ratio=0.5),
     ml.LogisticRegression(solver="liblinear"),
-    ml.LogisticRegressionCV(),
-    ml.LogisticRegressionCV(Cs=3, l1_ratios=[0, 0.5], use_legacy_attributes=False, scoring="neg_log_loss"),
+    # One check has three rows of each class.
+    ml.LogisticRegressionCV(cv=3),
+    ml.LogisticRegressionCV(
+        Cs=3, cv=3, l1_ratios=[0, 0.5], use_legacy_attributes=False, scoring="neg_log_loss"
+    ),
     ml.LinearRegression(),
     ml.Ridge(),
     ml.Lasso(),
@@ -28,8 +31,6 @@ def expected_failures(estimator):
         return {"check_sample_weight_equivalence_on_dense_data": reason}
     if isinstance(estimator, ml.GradientDescentClassifier):
         return {"check_class_weight_classifiers": "100 plain steps barely move the intercept on raw features"}
-    if SKLEARN == (1, 6) and isinstance(estimator, ml.LogisticRegressionCV):
-        return {"check_sparsify_coefficients": "this release's check has too few rows for five folds"}
     if SKLEARN == (1, 6) and estimator.get_params().get("solver") == "liblinear":
         reason = "this release's check merges the classes differently for the two fits"
         return {"check_sample_weight_equivalence_on_dense_data": reason}

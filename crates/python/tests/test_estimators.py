@@ -83,6 +83,14 @@ def test_sparse_weights_are_of_scikit_learns_kind(interface, synthetic):
             assert not sparse.issparse(model.densify().coef_)
 
 
+@pytest.mark.parametrize(("before", "after"), [(2, 3), (3, 2)])
+def test_a_fitted_model_may_be_given_the_weights_of_other_classes(before, after, synthetic):
+    X, y = synthetic(100, 3, after)
+    model, other = ml.LogisticRegression().fit(*synthetic(100, 3, before)), ml.LogisticRegression().fit(X, y)
+    model.coef_, model.intercept_, model.classes_ = other.coef_, other.intercept_, other.classes_
+    assert_allclose(model.predict_proba(X), other.predict_proba(X))
+
+
 class TestCrossValidation:
     def test_balanced_weights_count_the_row_weights(self, synthetic):
         X, y = synthetic(200, 3, 3)

@@ -111,7 +111,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         }
 
     def _loss_and_labels(self) -> tuple[str, Sequence[object]]:
-        return self._fitted_loss or "linear", ()
+        return self._fitted_loss or _native.default_loss(0), ()
 
     def _model(self) -> Model:
         if not hasattr(self, "coef_"):
@@ -135,7 +135,9 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _keep_model(self, model: Model) -> None:
         self.coef_, self.intercept_, self.digest_ = model.weights, model.bias, _native.digest(model)
-        self._fitted_loss, self._shift, self._encoding = model.loss, model.shift, None
+        # The usual loss is not kept, so that it follows classes_ if that is set by hand.
+        is_usual = model.loss == _native.default_loss(len(model.labels))
+        self._fitted_loss, self._shift, self._encoding = None if is_usual else model.loss, model.shift, None
 
     def _keep(self, fit: Fit) -> None:
         self._keep_model(fit.model)

@@ -59,6 +59,8 @@ def current_client() -> Client | None:
 
 def collection(data: Data) -> Data:
     """A Dask array, data frame or series; from an xarray, the Dask array inside."""
+    if isinstance(data, Delayed):
+        raise TypeError("A delayed value has no shape; use dask.array.from_delayed, or compute it first.")
     return data if hasattr(data, "to_delayed") else da.asarray(data)
 
 
