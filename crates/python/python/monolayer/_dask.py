@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score
 from sklearn.utils import assert_all_finite
+from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import validate_data
 
 from . import _native
@@ -74,9 +75,10 @@ def _count_right(
         classes.take(_apply(model, "classes", threads, X)),
         _finite_weights(sample_weight, len(y)),
     )
+    # This refuses labels of another type, which scikit-learn 1.6 would count as wrong.
+    unique_labels(y, classes)
     if weights is not None and not weights.any():
-        # scikit-learn refuses such weights, but other chunks have some. The labels are still checked.
-        accuracy_score(y, predicted)
+        # scikit-learn refuses such weights, but other chunks may have some.
         return 0, 0
     right = accuracy_score(y, predicted, normalize=False, sample_weight=weights)
     return right, len(y) if weights is None else weights.sum()
