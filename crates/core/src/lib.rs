@@ -32,7 +32,7 @@ pub use float::Float;
 pub use kernel::{Kernel, Kernels, Product, Strided};
 pub use loss::{Convexity, Link, Loss, Outputs, Properties, Response, Targets};
 pub use math::Lanes;
-pub use moments::Moments;
+pub use moments::{Moments, NonZeros, Running, Spread};
 pub use scratch::Scratch;
 pub use serial::Serial;
 pub use step::{Step, shrink};
