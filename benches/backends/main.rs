@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! cargo bench                  everything
-//! cargo bench -- ladder        one of pass, train, fit and ladder; any regular expression works
+//! cargo bench -- ladder        one of pass, train, fit, sparse, statistics and ladder; any regular expression works
 //! SHAPES="100003x37x7 5000x3001x2,f64,linear" cargo bench -- pass
 //! ```
 
@@ -11,6 +11,7 @@ mod ceilings;
 mod ladder;
 mod passes;
 mod runs;
+mod sparse;
 
 use std::num::NonZero;
 use std::time::Duration;
@@ -33,6 +34,7 @@ fn main() {
     passes::bench(&mut criterion, &backends);
     runs::train(&mut criterion, &backends);
     runs::fit(&mut criterion, &backends);
+    sparse::bench(&mut criterion);
     ladder::bench(&mut criterion);
     criterion.final_summary();
 }

@@ -22,6 +22,7 @@ macro_rules! on_cpu_and_gpu {
 }
 
 mod calculus;
+mod columns;
 mod fits;
 mod golden;
 mod hard_inputs;
@@ -31,6 +32,7 @@ mod optima;
 mod passes;
 mod public_data;
 mod refusals;
+mod sparse_passes;
 mod tutorials;
 
 use monolayer::{Fit, Scale, Settings, Solver, Stop};

@@ -4,7 +4,9 @@ mod backends;
 mod example;
 mod pass;
 mod sample;
+mod sparse;
 
 pub use backends::{Contender, KERNELS, Kernel, contenders, gpu, reference, threaded};
 pub use pass::{Case, Pass, digest, first_difference};
 pub use sample::Sample;
+pub use sparse::{Arrays, thin};
