@@ -13,8 +13,9 @@ fn moments(values: &[f64], width: usize, weights: Option<&[f64]>) -> Moments {
 
 #[test]
 fn zeros_offsets_and_constants() {
-    let row =
-        |i: usize| [1e12 + (i % 2) as f64, if i % 4 == 0 { 8.0 } else { 0.0 }, 0.1, (i % 2) as f64, 0.0];
+    let row = |i: usize| {
+        [1e12 + (i % 2) as f64, if i.is_multiple_of(4) { 8.0 } else { 0.0 }, 0.1, (i % 2) as f64, 0.0]
+    };
     let found = moments(&(0..1000).flat_map(row).collect::<Vec<_>>(), 5, None);
     assert_eq!(found.mean, [1e12 + 0.5, 2.0, 0.1, 0.5, 0.0]);
     assert_eq!([found.squares[2], found.squares[4]], [0.0; 2]);

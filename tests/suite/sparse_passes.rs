@@ -57,7 +57,7 @@ fn compare_in<T: Float>(case: Case, density: f64) {
         pass.values.fill(T::ONE);
     }
     thin(&mut pass.values, case.features, density, case.seed);
-    if case.seed % 2 == 0 {
+    if case.seed.is_multiple_of(2) {
         let unshifted = |column: usize| column % 29 > 2;
         pass.shift
             .iter_mut()
