@@ -208,7 +208,11 @@ fn separable_classes_give_finite_weights_and_a_note() {
         assert!(fit.warnings()[0].contains("separable"));
         assert_eq!(fit.model.predictor().classes(sample.data().matrix).unwrap(), sample.codes);
     }
-    assert!(converged(&crate::iris().data(), &unpenalised(Scale::None)).warnings().is_empty());
+    // Only setosa is separable from the other two.
+    let iris = crate::iris();
+    assert!(converged(&iris.data(), &unpenalised(Scale::None)).separable);
+    let overlapping = Sample::of_classes(iris.values[200..].to_vec(), 4, iris.codes[..100].to_vec());
+    assert!(converged(&overlapping.data(), &unpenalised(Scale::None)).warnings().is_empty());
 }
 
 #[test]

@@ -91,6 +91,19 @@ impl Engine {
         Ok(Self { choice, kernels, threads: Threads::new(threads) })
     }
 
+    /// The back end that `Auto` becomes for a shape.
+    pub(crate) fn resolve<T: Float>(&self, rows: usize, features: usize, outputs: usize) -> BackendChoice {
+        match self.choice {
+            BackendChoice::Auto
+                if self.threads.useful(rows * row_nanoseconds::<T>(features, outputs)) == 1 =>
+            {
+                BackendChoice::Simd
+            }
+            BackendChoice::Auto => BackendChoice::Parallel,
+            named => named,
+        }
+    }
+
     /// Gives it `data`. Also says which back end `Auto` became.
     pub fn open<'a, T: Float>(&self, data: Data<'a, T>) -> Result<(BackendChoice, Box<dyn Backend<T> + 'a>)> {
         #[cfg(feature = "cuda")]
@@ -98,13 +111,7 @@ impl Engine {
             let gpu = monolayer_cuda::Cuda::new(&self.kernels, data, self.threads.clone())?;
             return Ok((self.choice, Box::new(gpu)));
         }
-        let nanoseconds =
-            data.features.rows().count() * row_nanoseconds::<T>(data.features.width, data.outputs);
-        let chosen = match self.choice {
-            BackendChoice::Auto if self.threads.useful(nanoseconds) == 1 => BackendChoice::Simd,
-            BackendChoice::Auto => BackendChoice::Parallel,
-            named => named,
-        };
+        let chosen = self.resolve::<T>(data.features.rows().count(), data.features.width, data.outputs);
         // Even where a pass stays on one thread, a Gram matrix may repay more.
         Ok(match self.threads.count() {
             1 => (chosen, Box::new(Serial::new(&self.kernels, data))),

@@ -41,8 +41,8 @@ pub use data::{Dataset, Matrix, Split, Target, TestSize, Values, narrow, split};
 pub use engine::{BackendChoice, Engine};
 pub use error::{Error, Result, Setting};
 pub use fit::{
-    Fit, Validation, fit, fit_observed, fit_on, fit_path, fit_source, path, threads_within_memory,
-    working_bytes,
+    Fit, HeldOut, Validation, default_strengths, fit, fit_observed, fit_on, fit_path, fit_source, path,
+    threads_within_memory, validate, working_bytes,
 };
 pub use label::Label;
 pub use model::{
@@ -53,5 +53,5 @@ pub use named::Named;
 pub use output::OutputFile;
 pub use problem::{Observer, Progress};
 pub use rows::remote as source;
-pub use settings::{ClassWeight, CrossValidation, Init, Scale, Settings, Solver};
+pub use settings::{ClassWeight, CrossValidation, CvRule, Init, Scale, Settings, Solver};
 pub use solver::Stop;

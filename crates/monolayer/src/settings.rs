@@ -87,8 +87,23 @@ impl ClassWeight {
 pub struct CrossValidation {
     /// How many shuffled folds, stratified by class.
     pub folds: usize,
-    /// The strengths to try, best given from strong to weak. If empty, eight that suit the data.
+    /// The strengths to try, best given from strong to weak. If empty, [`default_strengths`](crate::default_strengths).
     pub strengths: Vec<f64>,
+}
+
+/// Which penalty a cross-validation chooses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CvRule {
+    /// That of the least held-out loss.
+    #[default]
+    Best,
+    /// The strongest whose held-out loss is within one standard error of the least.
+    OneStandardError,
+}
+
+impl Named for CvRule {
+    const SETTING: Setting = Setting::CvRule;
+    const NAMES: &'static [(&'static str, Self)] = &[("best", Self::Best), ("1se", Self::OneStandardError)];
 }
 
 /// How to fit. The objective is the weighted mean of the row losses plus `l2/2 ‖W‖² + l1 ‖W‖₁`.
@@ -117,12 +132,16 @@ pub struct Settings {
     pub penalise_sum: bool,
     /// Choose the penalty by cross-validation.
     pub cross_validation: Option<CrossValidation>,
+    /// Which penalty the cross-validation chooses.
+    pub cv_rule: CvRule,
     /// Factors on the row weights.
     pub class_weight: ClassWeight,
     /// Whether the model has a bias.
     pub bias: bool,
-    /// Go on towards this relative distance from the least objective, as far as rounding allows.
-    /// It can only tighten what [`Stop::Converged`](crate::Stop::Converged) promises.
+    /// Keep every weight at 0 or above. It is for least squares, with [`Solver::Auto`].
+    pub positive: bool,
+    /// A smaller relative gap for [`Stop::Converged`](crate::Stop::Converged) to show than the
+    /// default, which is 1e-6, or 1e-4 for `f32` data. Under 1e-20 (1e-10) it counts as that.
     pub tolerance: Option<f64>,
     /// The most passes over the data that [`Solver::Auto`] makes for one penalty.
     pub max_passes: usize,
@@ -148,8 +167,10 @@ impl Default for Settings {
             l1: 0.0,
             penalise_sum: false,
             cross_validation: None,
+            cv_rule: CvRule::Best,
             class_weight: ClassWeight::Equal,
             bias: true,
+            positive: false,
             tolerance: None,
             max_passes: 10_000,
             seed: 0,
@@ -176,6 +197,7 @@ impl Settings {
             weights.iter().try_for_each(|&weight| Setting::ClassWeight.at_least_zero(weight))?;
         }
         let is_descent = self.solver == Solver::Gd;
+        Setting::Positive.expect(!(self.positive && is_descent), || "needs the auto solver".into())?;
         if let Some(validation) = &self.cross_validation {
             Setting::CrossValidation.within(validation.folds, 2, u32::MAX as usize)?;
             validation.strengths.iter().try_for_each(|&strength| Setting::Penalty.at_least_zero(strength))?;

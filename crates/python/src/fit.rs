@@ -58,6 +58,8 @@ fn describe<'py>(py: Python<'py>, fit: &Fit) -> PyResult<Bound<'py, PyDict>> {
     fields.set_item("objective", fit.objective)?;
     fields.set_item("finished", matches!(fit.stop, Stop::Converged | Stop::Epochs))?;
     fields.set_item("passes", fit.passes)?;
+    fields.set_item("gap", fit.gap)?;
+    fields.set_item("separable", fit.separable)?;
     fields.set_item("losses", &fit.losses)?;
     fields.set_item("backend", fit.backend.name())?;
     fields.set_item("learning_rate", fit.learning_rate)?;

@@ -4,17 +4,17 @@ use std::ops::ControlFlow;
 
 use monolayer_core::hardware::StandardFloats;
 
-use super::outcome::Fit;
-use super::path::follow;
-use super::{cross_validation, memory};
-use crate::data::Dataset;
+use super::folds::Folds;
+use super::outcome::{Fit, HeldOut};
+use super::{cross_validation, memory, paths};
+use crate::data::{Dataset, Split};
 use crate::engine::Engine;
 use crate::error::{Result, Setting};
-use crate::problem::{Coordinates, Monitor, Objective, Observer, Problem, Progress};
+use crate::problem::{Coordinates, Monitor, Objective, Observer, Problem};
 use crate::rows::remote::{RemoteRows, Source};
 use crate::rows::{self, RowSums};
 use crate::settings::{Settings, Solver};
-use crate::solver::{QuasiNewton, descent};
+use crate::solver::{descent, follow_path};
 
 /// Fits a model.
 pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
@@ -30,23 +30,21 @@ pub fn fit_observed(data: &Dataset, settings: &Settings, observer: &mut Observer
 /// Fits a model on `engine`, in place of the back end and threads that the settings name.
 pub fn fit_on(data: &Dataset, settings: &Settings, engine: Engine, observer: &mut Observer) -> Result<Fit> {
     let (_floats, mut monitor) = begin(settings, observer)?;
-    let local = &mut *rows::open(data, 0, engine)?;
+    let local = &mut *rows::open(data, 0, engine.clone())?;
     let problem = Problem::new(local, settings)?;
     let (coordinates, monitor) = (&Coordinates::new(&problem), &mut monitor);
     if let Some(batch_size) = settings.batch_size {
         let solution = descent::in_batches(local, data.selected(), batch_size, coordinates, monitor)?;
-        return Fit::new(
-            solution,
-            &Objective { coordinates, penalty: problem.penalty(), rows: local, monitor },
-        );
+        return Fit::new(&solution, &Objective::new(coordinates, local, monitor));
     }
-    let validation = match &settings.cross_validation {
-        Some(plan) => Some(cross_validation::run(local, data, plan, coordinates, monitor)?),
-        None => None,
-    };
-    let penalty =
-        validation.as_ref().map_or(problem.penalty(), |done| problem.penalty_of(done.strengths[done.chosen]));
-    Ok(Fit { validation, ..solve(&mut Objective { coordinates, penalty, rows: local, monitor })? })
+    let objective = &mut Objective::new(coordinates, local, monitor);
+    let Some(plan) = &settings.cross_validation else { return solve(objective) };
+    let strengths =
+        if plan.strengths.is_empty() { &paths::default_strengths(objective)? } else { &plan.strengths };
+    let folds = Folds { data, whole: &problem, engine: &engine, strengths };
+    let validation = cross_validation::run(&folds, plan.folds, objective.monitor)?;
+    objective.penalty = problem.penalty_of(strengths[validation.chosen]);
+    Ok(Fit { validation: Some(validation), ..solve(objective)? })
 }
 
 /// Fits the rows of a [`Source`], which has its own back end and threads.
@@ -78,13 +76,50 @@ pub fn fit_path(
     })
 }
 
+/// The strengths that a cross-validation tries by default, from strong to weak. With L1 there are 100,
+/// from the least that makes every weight zero down to 0.01 of it on wide data, and otherwise 0.0001.
+pub fn default_strengths(source: &mut dyn Source, settings: &Settings) -> Result<Vec<f64>> {
+    let settings = Settings { cross_validation: None, ..settings.clone() };
+    with_objective(
+        &mut RemoteRows::new(source),
+        &settings,
+        &mut |_| ControlFlow::Continue(()),
+        paths::default_strengths,
+    )
+}
+
+/// A [`path`] on the training rows of each of `splits`, with each fit's loss on that split's test rows.
+/// The paths run side by side. Class weights are those of all rows. Only `keeps_fits` sets [`HeldOut::fit`].
+pub fn validate(
+    data: &Dataset,
+    settings: &Settings,
+    splits: &[Split],
+    strengths: &[f64],
+    keeps_fits: bool,
+    observer: &mut Observer,
+) -> Result<Vec<Vec<HeldOut>>> {
+    let (_floats, mut monitor) = begin(settings, observer)?;
+    let engine = memory::engine(data, if keeps_fits { splits.len() * strengths.len() } else { 0 }, settings)?;
+    let whole = Problem::new(&mut *rows::open(data, 0, engine.clone())?, settings)?;
+    let folds = Folds { data, whole: &whole, engine: &engine, strengths };
+    let paths = folds.run(
+        splits.len(),
+        &|index| splits[index].clone(),
+        &|_, fit| keeps_fits.then(fit).transpose(),
+        &mut monitor,
+    )?;
+    Ok(paths
+        .into_iter()
+        .map(|path| path.into_iter().map(|(held_out, fit)| HeldOut { fit, ..held_out }).collect())
+        .collect())
+}
+
 fn begin<'a, 'o>(
     settings: &Settings,
     observer: &'a mut Observer<'o>,
 ) -> Result<(StandardFloats, Monitor<'a, 'o>)> {
     settings.check()?;
-    let progress = Progress { passes: 0, objective: f64::NAN, done: None };
-    Ok((StandardFloats::enter(), Monitor { observer, progress }))
+    Ok((StandardFloats::enter(), Monitor::new(observer)))
 }
 
 /// Runs `work`, which needs nothing of the rows but their sums.
@@ -102,24 +137,24 @@ fn with_objective<R>(
         .expect(settings.cross_validation.is_none(), || "needs the rows in this process".into())?;
     let problem = Problem::new(rows, settings)?;
     let coordinates = &Coordinates::new(&problem);
-    work(&mut Objective { coordinates, penalty: problem.penalty(), rows, monitor: &mut monitor })
+    work(&mut Objective::new(coordinates, rows, &mut monitor))
 }
 
 fn solve(objective: &mut Objective) -> Result<Fit> {
-    let solution = match objective.coordinates.problem.settings.solver {
-        Solver::Auto => QuasiNewton::new(objective.coordinates)?.solve(objective)?,
-        Solver::Gd => descent::full_batch(objective, objective.coordinates.start()?)?,
-    };
-    Fit::new(solution, objective)
+    if objective.coordinates.problem.settings.solver == Solver::Gd {
+        return Fit::new(&descent::full_batch(objective, objective.coordinates.start()?)?, objective);
+    }
+    let mut fit = None;
+    follow_path(objective, &[objective.penalty], &mut |solution, objective| {
+        Fit::new(&solution, objective).map(|done| fit = Some(done))
+    })?;
+    Ok(fit.expect("a path visits each penalty"))
 }
 
 fn solve_path(objective: &mut Objective, strengths: &[f64]) -> Result<Vec<Fit>> {
-    let is_auto = objective.coordinates.problem.settings.solver == Solver::Auto;
-    Setting::Solver.expect(is_auto, || "must be auto for a path of penalties".into())?;
-    strengths.iter().try_for_each(|&strength| Setting::Penalty.at_least_zero(strength))?;
     let mut fits = Vec::new();
-    follow(objective, strengths, (0, 1.0), |solution, objective| {
-        Fit::new(solution, objective).map(|fit| fits.push(fit))
+    paths::follow(objective, strengths, |solution, objective| {
+        Fit::new(&solution, objective).map(|fit| fits.push(fit))
     })?;
     Ok(fits)
 }

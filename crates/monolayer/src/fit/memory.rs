@@ -22,12 +22,13 @@ pub fn working_bytes(rows: usize, features: usize, outputs: usize, settings: &Se
     let blocks = rows.div_ceil(BLOCK).max(1);
     let (line, parameters) = (features as u128 + 1, (features as u128 + 1) * outputs as u128);
     let partials = threads.min(blocks as u128) * (u128::from(blocks.ilog2()) + 2);
-    let tiles = threads * rows.min(64) as u128 * line;
+    // A block in `f64`, for the second derivatives.
+    let tiles = threads * rows.min(BLOCK) as u128 * line;
     8 * (4 * rows as u128
         + partials * parameters
         + tiles
         + 16 * line
-        + solver::values_held(features, outputs, settings))
+        + solver::values_held(rows, features, outputs, settings))
 }
 
 /// The threads with which a fit, and the `models` that it returns, stay within what the system grants:

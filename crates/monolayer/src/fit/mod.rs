@@ -2,10 +2,11 @@
 
 mod cross_validation;
 mod entry;
+mod folds;
 mod memory;
 mod outcome;
-mod path;
+mod paths;
 
-pub use self::entry::{fit, fit_observed, fit_on, fit_path, fit_source, path};
+pub use self::entry::{default_strengths, fit, fit_observed, fit_on, fit_path, fit_source, path, validate};
 pub use self::memory::{threads_within_memory, working_bytes};
-pub use self::outcome::{Fit, Validation};
+pub use self::outcome::{Fit, HeldOut, Validation};

@@ -13,10 +13,30 @@ pub struct Validation {
     pub strengths: Vec<f64>,
     /// For each, the weighted mean loss of the rows while they were held out.
     pub losses: Vec<f64>,
-    /// The index of the least loss.
+    /// The standard error of each, from the spread between the folds.
+    pub standard_errors: Vec<f64>,
+    /// With L1, for each strength, the weights that it leaves on all rows: each one's index, counting
+    /// output by output, and its value. Without L1 it is empty.
+    pub weights: Vec<Vec<(usize, f64)>>,
+    /// The index of the strength that [`Settings::cv_rule`](crate::Settings::cv_rule) chose.
     pub chosen: usize,
     /// How many of the folds' fits did not converge.
     pub unconverged: usize,
+}
+
+/// One penalty's fit on one fold.
+#[derive(Clone, Debug)]
+pub struct HeldOut {
+    /// The weighted mean loss of the held-out rows; 0 if they have no weight.
+    pub loss: f64,
+    /// Their total weight, in a unit that all folds share.
+    pub weight: f64,
+    /// Why the solver stopped.
+    pub stop: Stop,
+    /// The passes that this penalty took.
+    pub passes: usize,
+    /// The fit itself, if it was asked for.
+    pub fit: Option<Fit>,
 }
 
 /// A fitted model, and how it came about.
@@ -28,6 +48,9 @@ pub struct Fit {
     pub objective: f64,
     /// Why the solver stopped.
     pub stop: Stop,
+    /// A proved bound on `objective / optimum − 1`: a duality gap, with an allowance for rounding. There is none
+    /// without a penalty, for sigmoid-mse, from gradient descent, or if the fit stopped too early to have one.
+    pub gap: Option<f64>,
     /// Passes over the data for a loss or a gradient, those of a cross-validation included.
     pub passes: usize,
     /// The objective after each epoch, or after each step of the `auto` solver.
@@ -40,7 +63,7 @@ pub struct Fit {
     pub l1: f64,
     /// The step that gradient descent took.
     pub learning_rate: Option<f64>,
-    /// Whether the classes are separable with no penalty, so that no finite weights are best.
+    /// Whether, with no penalty, some classes or some rows are separable, so that no finite weights are best.
     pub separable: bool,
     /// The features that got no weight because they are too close to zero for `f32`.
     pub vanishing: Vec<usize>,
@@ -65,7 +88,7 @@ impl Fit {
         }
         if self.separable {
             warnings.push(
-                "the classes are separable, so larger weights would always fit better; set l2 to bound them"
+                "the classes are separable, in all rows or some, so larger weights would always fit better; set l2 to bound them"
                     .into(),
             );
         }
@@ -79,31 +102,32 @@ impl Fit {
         warnings
     }
 
-    pub(super) fn new(solution: Solution, objective: &Objective) -> Result<Self> {
+    pub(super) fn new(solution: &Solution, objective: &Objective) -> Result<Self> {
         let Objective { coordinates, penalty, monitor, .. } = objective;
         let problem = coordinates.problem;
         let model = coordinates.model(&solution.point);
         model.check()?;
-        // One wrong row alone would cost at least ln 2.
-        let all_right = solution.value * (problem.summary.rows as f64) < 1e-3 * std::f64::consts::LN_2;
-        let is_classifier = problem.targets.is_none();
+        let relative = |gap: f64| {
+            if gap == 0.0 || solution.value == 0.0 { 0.0 } else { gap / (solution.value - gap).max(0.0) }
+        };
         Ok(Self {
             model,
             objective: solution.value,
             stop: solution.stop,
+            gap: solution.gap.map(relative).filter(|gap| gap.is_finite()),
             passes: monitor.progress.passes,
-            losses: solution.losses,
+            losses: solution.losses.clone(),
             backend: objective.rows.backend(),
             l2: penalty.l2,
             l1: penalty.l1,
             learning_rate: solution.learning_rate,
-            separable: is_classifier && penalty.is_none() && all_right && solution.stop != Stop::Epochs,
+            separable: solution.is_separable,
             vanishing: (0..problem.summary.features)
                 .filter(|&column| {
-                    coordinates.scale[column] == 0.0 && problem.is_vanishing(problem.deviation(column))
+                    coordinates.scale[column] == 0.0 && problem.is_vanishing(problem.deviations[column])
                 })
                 .collect(),
-            deviations: (0..problem.summary.features).map(|column| problem.deviation(column)).collect(),
+            deviations: problem.deviations.clone(),
             validation: None,
         })
     }

@@ -1,6 +1,7 @@
 //! The coordinates in which solvers work: `f64` weights on centred, scaled columns.
 //!
-//! A **point** has a line per output: the score at the centre, then a weight per scaled feature.
+//! A **point** holds, for each output in turn, the score at the centre (its bias) and then a weight for
+//! each scaled feature. These are its **entries**.
 //! The rows themselves are never rewritten; points and gradients are converted instead.
 
 use monolayer_core::Link;
@@ -16,15 +17,17 @@ use crate::settings::{Init, Scale, Solver};
 /// How points relate to the rows and to the model.
 pub(crate) struct Coordinates<'a> {
     pub problem: &'a Problem<'a>,
+    /// The columns that it covers, if not all. Only an [`Objective`](super::Objective) can use such a subset.
+    pub columns: Option<Vec<u32>>,
     /// Subtracted from each stored feature.
     pub centre: Vec<f64>,
     /// The centre as the kernel sees it, after its shift.
     pub shifted_centre: Vec<f64>,
     /// Then multiplied in. 0 marks a column that can tell nothing, whose weight stays 0.
     pub scale: Vec<f64>,
-    /// For each entry of a line, the factor that takes it to the penalty's units; 0 for the bias.
+    /// For each entry of an output, the factor that takes it to the penalty's units; 0 for the bias.
     pub penalty_scale: Vec<f64>,
-    /// For each entry of a line, the mean square of its column; 0 if it is held at 0.
+    /// For each entry of an output, the mean square of its column; 0 if it is held at 0.
     pub mean_square: Vec<f64>,
 }
 
@@ -37,6 +40,7 @@ impl<'a> Coordinates<'a> {
         let centred = settings.bias && (standardised || settings.scale == Scale::Standard);
         let mut coordinates = Self {
             problem,
+            columns: None,
             centre: Vec::new(),
             shifted_centre: Vec::new(),
             scale: Vec::new(),
@@ -50,7 +54,7 @@ impl<'a> Coordinates<'a> {
                 None => -summary.origin[column],
             };
             let (deviation, offset) =
-                (problem.deviation(column), if centred { 0.0 } else { columns.mean[column] - centre });
+                (problem.deviations[column], if centred { 0.0 } else { columns.mean[column] - centre });
             let size = (deviation * deviation + offset * offset).sqrt();
             let scale = match size {
                 0.0 if standardised || centred => 0.0,
@@ -67,17 +71,41 @@ impl<'a> Coordinates<'a> {
         coordinates
     }
 
-    /// Entries in a line.
+    /// The same on some entries of an output, the first of which is the bias.
+    pub fn restricted(&self, entries: &[usize]) -> Self {
+        let of_columns = |values: &[f64]| entries[1..].iter().map(|entry| values[entry - 1]).collect();
+        let of_entries = |values: &[f64]| entries.iter().map(|&entry| values[entry]).collect();
+        let column =
+            |entry: &usize| self.columns.as_ref().map_or(*entry as u32 - 1, |columns| columns[entry - 1]);
+        Self {
+            problem: self.problem,
+            columns: Some(entries[1..].iter().map(column).collect()),
+            centre: of_columns(&self.centre),
+            shifted_centre: of_columns(&self.shifted_centre),
+            scale: of_columns(&self.scale),
+            penalty_scale: of_entries(&self.penalty_scale),
+            mean_square: of_entries(&self.mean_square),
+        }
+    }
+
+    /// A vector laid out like a point, in [`Self::restricted`] coordinates.
+    pub fn restrict(&self, vector: &[f64], entries: &[usize]) -> Vec<f64> {
+        vector
+            .chunks(self.per_output())
+            .flat_map(|output| entries.iter().map(|&entry| output[entry]))
+            .collect()
+    }
+
+    /// Entries for each output.
     pub fn per_output(&self) -> usize {
         self.penalty_scale.len()
     }
 
     /// The median of [`Self::penalty_scale`], over the columns that are used.
     pub fn typical_penalty_scale(&self) -> f64 {
-        let mut factor: Vec<f64> =
-            self.penalty_scale.iter().copied().filter(|&factor| factor > 0.0).collect();
-        let middle = factor.len() / 2;
-        if factor.is_empty() { 1.0 } else { *factor.select_nth_unstable_by(middle, f64::total_cmp).1 }
+        let mut scales: Vec<f64> = self.penalty_scale.iter().copied().filter(|&scale| scale > 0.0).collect();
+        let middle = scales.len() / 2;
+        if scales.is_empty() { 1.0 } else { *scales.select_nth_unstable_by(middle, f64::total_cmp).1 }
     }
 
     /// The centre in the units of the input.
@@ -111,13 +139,25 @@ impl<'a> Coordinates<'a> {
                 let same_classes = model.classes.is_empty() || model.classes == summary.labels;
                 require!(same_classes, "the starting model has other classes than the data");
                 let centre = self.input_centre();
-                for ((line, weights), bias) in
+                for ((entries, weights), bias) in
                     point.chunks_mut(self.per_output()).zip(&model.weights).zip(&model.bias)
                 {
-                    line[0] = if settings.bias { bias + dot(weights, &centre) } else { 0.0 };
-                    for ((value, weight), &scale) in line[1..].iter_mut().zip(weights).zip(&self.scale) {
+                    entries[0] = if settings.bias { bias + dot(weights, &centre) } else { 0.0 };
+                    for ((value, weight), &scale) in entries[1..].iter_mut().zip(weights).zip(&self.scale) {
                         *value = if scale > 0.0 { weight / scale } else { 0.0 };
                     }
+                }
+            }
+        }
+        if settings.solver == Solver::Auto {
+            let outputs = point.chunks_mut(self.per_output()).zip(self.problem.absent_outputs());
+            for ((output, is_absent), constant) in
+                outputs.zip(self.constant_guess().chunks(self.per_output()))
+            {
+                if is_absent {
+                    output.copy_from_slice(constant);
+                } else if settings.positive {
+                    output[1..].iter_mut().for_each(|weight| *weight = weight.max(0.0));
                 }
             }
         }
@@ -130,8 +170,8 @@ impl<'a> Coordinates<'a> {
         let mut scores = self.problem.mean_targets();
         spec.loss.link().invert(&mut scores);
         let mut point = vec![0.0; spec.outputs * self.per_output()];
-        for (line, score) in point.chunks_mut(self.per_output()).zip(scores).filter(|_| settings.bias) {
-            line[0] = score;
+        for (entries, score) in point.chunks_mut(self.per_output()).zip(scores).filter(|_| settings.bias) {
+            entries[0] = score;
         }
         point
     }
@@ -144,13 +184,13 @@ impl<'a> Coordinates<'a> {
         let mut parameters = vec![0.0; point.len()];
         let (weights, biases) = parameters.split_at_mut(spec.outputs * width);
         for (output, bias) in biases.iter_mut().enumerate() {
-            let (line, weights) =
+            let (entries, weights) =
                 (&point[output * (width + 1)..][..=width], &mut weights[output * width..][..width]);
-            for ((weight, value), scale) in weights.iter_mut().zip(&line[1..]).zip(&self.scale) {
+            for ((weight, value), scale) in weights.iter_mut().zip(&entries[1..]).zip(&self.scale) {
                 *weight = value * inverse_unit * scale;
             }
             *bias =
-                (line[0] - spec.target_offset[output]) * inverse_unit - dot(weights, &self.shifted_centre);
+                (entries[0] - spec.target_offset[output]) * inverse_unit - dot(weights, &self.shifted_centre);
         }
         parameters
     }
@@ -176,11 +216,11 @@ impl<'a> Coordinates<'a> {
         let Problem { settings, summary, spec, columns, .. } = self.problem;
         let centre = self.input_centre();
         let (mut weights, mut bias) = (Vec::new(), Vec::new());
-        for line in point.chunks(self.per_output()) {
+        for entries in point.chunks(self.per_output()) {
             // Adding 0 turns −0 into +0.
             let row: Vec<f64> =
-                line[1..].iter().zip(&self.scale).map(|(value, scale)| value * scale + 0.0).collect();
-            bias.push(if settings.bias { line[0] - dot(&row, &centre) + 0.0 } else { 0.0 });
+                entries[1..].iter().zip(&self.scale).map(|(value, scale)| value * scale + 0.0).collect();
+            bias.push(if settings.bias { entries[0] - dot(&row, &centre) + 0.0 } else { 0.0 });
             weights.push(row);
         }
         if spec.loss.link() == Link::Softmax && settings.solver == Solver::Auto {
@@ -200,17 +240,12 @@ impl<'a> Coordinates<'a> {
         Model { shift, ..Model::unchecked(spec.loss, summary.labels.clone(), weights, bias) }
     }
 
-    /// Roughly the error that rounding leaves in a row's scores.
-    pub fn score_noise(&self, point: &[f64]) -> f64 {
-        let Problem { spec, columns, .. } = self.problem;
-        let mut squares = 0.0;
-        for (line, offset) in point.chunks(self.per_output()).zip(&spec.target_offset) {
-            squares += (line[0] - offset) * (line[0] - offset);
-            for (column, value) in line[1..].iter().enumerate() {
-                let offset = (columns.mean[column] - spec.shift[column]) * self.scale[column];
-                squares += value * value * (1.0 + offset * offset);
-            }
-        }
-        self.problem.epsilon() * squares.sqrt()
+    /// The spacing of the floats in which an entry's column was given, in that entry's units.
+    pub fn resolution(&self, entry: usize) -> f64 {
+        let Some(column) = entry.checked_sub(1) else { return 0.0 };
+        let Problem { columns, summary, .. } = self.problem;
+        let offset =
+            self.problem.epsilon() * columns.mean[column].abs() + f64::EPSILON * summary.origin[column].abs();
+        self.problem.epsilon() + offset * self.scale[column]
     }
 }

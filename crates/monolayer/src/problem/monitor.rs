@@ -24,7 +24,11 @@ pub(crate) struct Monitor<'a, 'o> {
     pub progress: Progress,
 }
 
-impl Monitor<'_, '_> {
+impl<'a, 'o> Monitor<'a, 'o> {
+    pub fn new(observer: &'a mut Observer<'o>) -> Self {
+        Self { observer, progress: Progress { passes: 0, objective: f64::NAN, done: None } }
+    }
+
     pub fn report(&mut self) -> Result<()> {
         match (self.observer)(self.progress) {
             ControlFlow::Continue(()) => Ok(()),

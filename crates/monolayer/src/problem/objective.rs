@@ -1,23 +1,51 @@
-//! The objective as a solver sees it: a function of a point, each value of which costs a pass.
+//! The objective as a solver sees it: a function of a point, with its derivatives, each of which reads the rows.
 
 use monolayer_core::order::{self, BLOCK};
-use monolayer_core::{Sums, Want, gram, vectorized};
+use monolayer_core::{Response, Sums, Want, gram, vectorized};
 
 use super::coordinates::Coordinates;
 use super::monitor::Monitor;
 use super::setup::Penalty;
 use crate::error::Result;
 use crate::rows::RowSums;
+use crate::rows::derivatives::{Derivative, Derivatives, Request};
 
-/// The objective for one penalty, on the rows of a rows.
+/// The weighted mean loss of some rows, plus a penalty.
 pub(crate) struct Objective<'a, 'm, 'o> {
     pub coordinates: &'a Coordinates<'a>,
     pub penalty: Penalty,
     pub rows: &'a mut dyn RowSums,
     pub monitor: &'a mut Monitor<'m, 'o>,
+    /// Whether passes are made in `f64` on centred rows, which is slower than a back end's and more exact.
+    pub is_widened: bool,
 }
 
-impl Objective<'_, '_, '_> {
+impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
+    /// With the penalty of the settings.
+    pub fn new(
+        coordinates: &'a Coordinates,
+        rows: &'a mut dyn RowSums,
+        monitor: &'a mut Monitor<'m, 'o>,
+    ) -> Self {
+        Self { coordinates, penalty: coordinates.problem.penalty(), rows, monitor, is_widened: false }
+    }
+
+    /// The same objective in [restricted](Coordinates::restricted) coordinates.
+    pub fn restricted<'r>(&'r mut self, coordinates: &'r Coordinates) -> Objective<'r, 'm, 'o> {
+        Objective {
+            coordinates,
+            penalty: self.penalty,
+            rows: self.rows,
+            monitor: self.monitor,
+            is_widened: true,
+        }
+    }
+
+    /// The spacing of the floats in which passes are computed.
+    pub fn epsilon(&self) -> f64 {
+        if self.is_widened { f64::EPSILON } else { self.coordinates.problem.epsilon() }
+    }
+
     fn pass(&mut self, point: &[f64], want: Want) -> Result<Sums<f64>> {
         let (spec, parameters) =
             (&self.coordinates.problem.spec, vectorized!(self.coordinates.parameters(point)));
@@ -37,49 +65,67 @@ impl Objective<'_, '_, '_> {
         Ok(self.total_loss(point)? / self.coordinates.problem.columns.weight + self.penalty_at(point))
     }
 
-    /// The objective at `point`, in one pass, with the gradient of all but its L1 part.
+    /// The mean loss at `point`, in one pass, with the gradient of the loss and the L2 penalty.
     pub fn evaluate(&mut self, point: &[f64], gradient: &mut [f64]) -> Result<f64> {
-        let sums = self.pass(point, Want::Both)?;
-        let Coordinates { problem, scale, shifted_centre, penalty_scale, .. } = self.coordinates;
-        let (width, factor, l2) =
-            (scale.len(), problem.spec.target_unit / problem.columns.weight, self.penalty.l2);
-        let (weight_sums, bias_sums) = sums.gradient.split_at(problem.spec.outputs * width);
-        vectorized!(for (output, &bias_sum) in bias_sums.iter().enumerate() {
-            let first = output * (width + 1);
-            gradient[first] = if problem.settings.bias { bias_sum * factor } else { 0.0 };
-            let (gradient, point) = (&mut gradient[first + 1..][..width], &point[first + 1..][..width]);
-            let (sums, centre, penalty_scale) = (
-                &weight_sums[output * width..][..width],
-                &shifted_centre[..width],
-                &penalty_scale[1..=width],
-            );
-            for j in 0..width {
-                gradient[j] = (-centre[j]).mul_add(bias_sum, sums[j]) * scale[j] * factor
-                    + l2 * penalty_scale[j] * (penalty_scale[j] * point[j]);
-            }
-        });
-        Ok(sums.loss / problem.columns.weight + self.penalty_at(point))
+        let Coordinates { problem, scale, shifted_centre, .. } = self.coordinates;
+        let loss = if self.is_widened {
+            self.monitor.progress.passes += 1;
+            let derivatives = self.derivatives(point, 1, Derivative::Gradient)?;
+            gradient.copy_from_slice(&derivatives.sums);
+            derivatives.value
+        } else {
+            let (sums, width) = (self.pass(point, Want::Both)?, scale.len());
+            let (weight_sums, bias_sums) = sums.gradient.split_at(problem.spec.outputs * width);
+            let factor = problem.spec.target_unit / problem.columns.weight;
+            vectorized!(for (output, &bias_sum) in bias_sums.iter().enumerate() {
+                let (gradient, sums) =
+                    (&mut gradient[output * (width + 1)..], &weight_sums[output * width..]);
+                gradient[0] = bias_sum * factor;
+                for ((gradient, sum), (centre, scale)) in
+                    gradient[1..].iter_mut().zip(sums).zip(shifted_centre.iter().zip(scale))
+                {
+                    *gradient = (-centre).mul_add(bias_sum, *sum) * scale * factor;
+                }
+            });
+            sums.loss / problem.columns.weight
+        };
+        self.add_l2_gradient(self.penalty.l2, point, gradient);
+        Ok(loss)
     }
 
-    fn penalty_at(&self, point: &[f64]) -> f64 {
+    /// Adds the gradient of an L2 penalty of this strength, and zeroes that of a bias which is held at 0.
+    pub fn add_l2_gradient(&self, l2: f64, point: &[f64], gradient: &mut [f64]) {
+        let Coordinates { penalty_scale, mean_square, .. } = self.coordinates;
+        vectorized!(for (gradient, point) in
+            gradient.chunks_mut(mean_square.len()).zip(point.chunks(mean_square.len()))
+        {
+            gradient[0] *= mean_square[0];
+            for ((gradient, value), scale) in gradient.iter_mut().zip(point).zip(penalty_scale) {
+                *gradient += l2 * scale * (scale * value);
+            }
+        });
+    }
+
+    /// The penalty at `point`.
+    pub fn penalty_at(&self, point: &[f64]) -> f64 {
         let Penalty { l2, l1 } = self.penalty;
         if self.penalty.is_none() {
             return 0.0;
         }
-        let mut factor = vec![0.0; self.coordinates.per_output()];
+        let mut sizes = vec![0.0; self.coordinates.per_output()];
         let mut total = 0.0;
-        vectorized!(for line in point.chunks(factor.len()) {
-            for ((factor, value), penalty_scale) in
-                factor.iter_mut().zip(line).zip(&self.coordinates.penalty_scale)
+        vectorized!(for entries in point.chunks(sizes.len()) {
+            for ((size, value), penalty_scale) in
+                sizes.iter_mut().zip(entries).zip(&self.coordinates.penalty_scale)
             {
-                *factor = (value * penalty_scale).abs();
+                *size = (value * penalty_scale).abs();
             }
-            total += order::sum(&factor, |size: f64| size * (0.5 * l2 * size + l1));
+            total += order::sum(&sizes, |size: f64| size * (0.5 * l2 * size + l1));
         });
         total
     }
 
-    /// The mean of `c u uᵀ` over the blocks whose index is a multiple of `every`, as a packed lower
+    /// The mean of `c u uᵀ` over the blocks whose index is a multiple of `block_stride`, as a packed lower
     /// triangle. `c` is the loss's curvature at a point, or 1. It is summed in the data's type, unless `in_f64`.
     pub fn gram(&mut self, at: Option<&[f64]>, block_stride: usize, in_f64: bool) -> Result<Vec<f64>> {
         let Coordinates { problem, centre, scale, .. } = self.coordinates;
@@ -93,5 +139,80 @@ impl Objective<'_, '_, '_> {
         let inverse = count as f64 / sampled as f64 / problem.columns.weight;
         triangle.iter_mut().for_each(|entry| *entry *= inverse);
         Ok(triangle)
+    }
+
+    /// The loss's Hessian in some entries, from row `from` of its packed lower triangle on. The blocks
+    /// that `block_stride` skips count as flat, so a sample's is a lower bound on the whole one.
+    pub fn hessian(
+        &mut self,
+        at: &[f64],
+        entries: &[usize],
+        from: usize,
+        block_stride: usize,
+    ) -> Result<Vec<f64>> {
+        let (coordinates, per_output) = (self.coordinates, self.coordinates.per_output());
+        // Only the columns that count for a score or an entry are read.
+        let mut is_read = vec![false; per_output];
+        entries.iter().chain([&0]).for_each(|entry| is_read[entry % per_output] = true);
+        for output in at.chunks(per_output).filter(|_| !coordinates.problem.spec.loss.is_quadratic()) {
+            is_read.iter_mut().zip(output).for_each(|(is_read, &value)| *is_read |= value != 0.0);
+        }
+        let read: Vec<usize> = (0..per_output).filter(|&entry| is_read[entry]).collect();
+        let renumbered = |entry: &usize| {
+            entry / per_output * read.len() + read.partition_point(|&at| at < entry % per_output)
+        };
+        let derivative = Derivative::Hessian {
+            entries: entries.iter().map(|entry| renumbered(entry) as u32).collect(),
+            from,
+        };
+        if read.len() == per_output {
+            return Ok(self.derivatives(at, block_stride, derivative)?.sums);
+        }
+        let (restricted, at) = (coordinates.restricted(&read), coordinates.restrict(at, &read));
+        Ok(self.restricted(&restricted).derivatives(&at, block_stride, derivative)?.sums)
+    }
+
+    /// That Hessian, in all entries, times `step`.
+    pub fn hessian_product(
+        &mut self,
+        at: &[f64],
+        step: &[f64],
+        block_stride: usize,
+    ) -> Result<(Vec<f64>, Response)> {
+        let Derivatives { value, reach, sums } =
+            self.derivatives(at, block_stride, Derivative::HessianProduct(step.to_vec()))?;
+        Ok((sums, Response { quadratic: value, reach }))
+    }
+
+    /// The Gram matrix of the rows' products with some vectors, each of which has an output's entries.
+    pub fn gram_in_basis(&mut self, basis: Vec<f64>) -> Result<Vec<f64>> {
+        Ok(self.derivatives(&[], 1, Derivative::GramInBasis(basis))?.sums)
+    }
+
+    /// As means over all the rows.
+    fn derivatives(
+        &mut self,
+        point: &[f64],
+        block_stride: usize,
+        derivative: Derivative,
+    ) -> Result<Derivatives> {
+        let Coordinates { problem, columns, centre, scale, .. } = self.coordinates;
+        let mut at = point.to_vec();
+        at.iter_mut()
+            .step_by(centre.len() + 1)
+            .zip(&problem.spec.target_offset)
+            .for_each(|(bias, offset)| *bias -= offset);
+        let request = Request {
+            columns: columns.clone(),
+            centre: centre.clone(),
+            scale: scale.clone(),
+            at,
+            block_stride,
+            derivative,
+        };
+        let mut derivatives = self.rows.derivatives(&problem.spec, request)?;
+        let inverse = 1.0 / problem.columns.weight;
+        derivatives.sums.iter_mut().chain([&mut derivatives.value]).for_each(|sum| *sum *= inverse);
+        self.monitor.report().map(|()| derivatives)
     }
 }

@@ -34,6 +34,8 @@ pub(crate) struct Problem<'a> {
     pub spec: Arc<PassSpec>,
     /// Of the stored features, under the back end's row weights.
     pub columns: Moments,
+    /// Each column's standard deviation; 0 if its values differ by no more than rounding.
+    pub deviations: Vec<f64>,
     pub targets: Option<Moments>,
     /// A row weight in the user's units is this many times the back end's.
     weight_unit: f64,
@@ -75,34 +77,35 @@ impl<'a> Problem<'a> {
             require!(largest < 1e150, "the target is too large to compute with; change its units");
             target_unit = if largest > 0.0 { power_of_two(largest) } else { 1.0 };
         }
+        let deviations = deviations(&columns, &summary);
+        // A constant column gets no weight.
+        let safe_distance = deviations
+            .iter()
+            .map(|&deviation| if deviation > 0.0 { 1e8 * deviation } else { 1e30 })
+            .collect();
         let spec = Arc::new(PassSpec {
             loss,
             outputs,
             class_factors,
             shift: shift.collect(),
+            safe_distance,
             target_offset,
             target_unit,
         });
-        Ok(Self { settings, summary, spec, columns, targets, weight_unit })
+        Ok(Self { settings, summary, spec, columns, deviations, targets, weight_unit })
     }
 
-    /// The same problem on the rows that `source` now covers, with statistics from those alone.
+    /// The same problem on other rows, with statistics from those alone.
     pub fn on_other_rows(&self, rows: &mut dyn RowSums) -> Result<Self> {
         let summary = summary(rows, self.settings)?;
         let (columns, targets) = columns(rows, &summary, &self.spec.class_factors)?;
-        Ok(Self { summary, spec: self.spec.clone(), columns, targets, ..*self })
+        let deviations = deviations(&columns, &summary);
+        Ok(Self { summary, spec: self.spec.clone(), deviations, columns, targets, ..*self })
     }
 
     /// The spacing of the floats in which passes are computed.
     pub fn epsilon(&self) -> f64 {
         if self.summary.is_f32 { <f32 as Float>::EPSILON } else { f64::EPSILON }
-    }
-
-    /// A column's standard deviation; 0 if its values differ by no more than rounding.
-    pub fn deviation(&self, column: usize) -> f64 {
-        let (deviation, mean) =
-            (self.columns.deviation(column), self.columns.mean[column] + self.summary.origin[column]);
-        if deviation > f64::EPSILON * mean.abs() { deviation } else { 0.0 }
     }
 
     /// Whether a column of this size is so close to underflow that its weight would overflow.
@@ -113,8 +116,8 @@ impl<'a> Problem<'a> {
     /// What the scale setting divides a column by.
     pub fn divisor(&self, column: usize) -> f64 {
         let is_binary = self.columns.binary[column] && self.summary.origin[column] == 0.0;
-        let divided = self.settings.scale == Scale::Standard && !is_binary && self.deviation(column) > 0.0;
-        if divided { self.deviation(column) } else { 1.0 }
+        let divided = self.settings.scale == Scale::Standard && !is_binary && self.deviations[column] > 0.0;
+        if divided { self.deviations[column] } else { 1.0 }
     }
 
     /// The penalty that the settings ask for.
@@ -143,6 +146,12 @@ impl<'a> Problem<'a> {
         self.columns.weight * self.weight_unit
     }
 
+    /// For each output, whether its best bias is infinite, as that of a class without rows is.
+    pub fn absent_outputs(&self) -> Vec<bool> {
+        let has_range = self.spec.loss.targets() != Targets::Real;
+        self.mean_targets().iter().map(|&mean| has_range && (mean == 0.0 || mean == 1.0)).collect()
+    }
+
     /// The weighted mean of each output's target.
     pub fn mean_targets(&self) -> Vec<f64> {
         if let Some(targets) = &self.targets {
@@ -156,6 +165,14 @@ impl<'a> Problem<'a> {
             .map(|(a, b)| a * b / self.columns.weight);
         shares.skip(self.summary.labels.len() - self.spec.outputs).collect()
     }
+}
+
+fn deviations(columns: &Moments, summary: &DataSummary) -> Vec<f64> {
+    let deviation = |column: usize| {
+        let (deviation, mean) = (columns.deviation(column), columns.mean[column] + summary.origin[column]);
+        if deviation > f64::EPSILON * mean.abs() { deviation } else { 0.0 }
+    };
+    (0..summary.features).map(deviation).collect()
 }
 
 fn summary(rows: &mut dyn RowSums, settings: &Settings) -> Result<DataSummary> {
@@ -212,6 +229,8 @@ fn model(summary: &DataSummary, settings: &Settings) -> Result<(Loss, usize)> {
             )
         }
     }
+    Setting::Positive
+        .expect(!settings.positive || loss.is_quadratic(), || "is only for the linear model".into())?;
     let applies = classes > 0 || settings.class_weight == ClassWeight::Equal;
     Setting::ClassWeight.expect(applies, || "needs a target of classes".into())?;
     Ok((loss, if classes == 0 { summary.target_width } else { loss.outputs(classes) }))

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use monolayer_core::tree::{InOrder, Schedule, Totals};
-use monolayer_core::{Backend, Data, Features, Float, Moments, Rows, Scratch, Step, Sums, Want, gram};
+use monolayer_core::{
+    Backend, BackendError, Data, Features, Float, Moments, Rows, Scratch, Step, Sums, Want, gram,
+};
 
-use super::sums::{ColumnMoments, DataSummary, PassSpec, RowSums};
+use super::derivatives::{self, Derivatives};
+use super::spec::PassSpec;
+use super::sums::{ColumnMoments, DataSummary, RowSums};
 use crate::data::{Dataset, Target, narrowed_shift, typed};
 use crate::engine::{BackendChoice, Engine};
 use crate::error::Result;
 
 /// What only rows in this process can do.
 pub(crate) trait InMemory: RowSums {
-    /// From now on covers these rows of the matrix, or else the data set's own. The back end stays open.
-    fn select(&mut self, rows: Option<Arc<[u32]>>);
-
     /// Takes a step for each `batch_size` rows of `order`.
     fn descend(
         &mut self,
@@ -36,36 +37,29 @@ pub(crate) fn open<'a>(
     Ok(typed!(data.matrix.values, values => Box::new(LocalRows {
         data: *data,
         values,
-        selection: Selection { all: data.selected(), picked: None },
         first_row,
-        chosen: engine.choice,
+        chosen: engine.resolve::<f64>(data.selected().count(), data.matrix.width(), 1),
         engine,
         opened: None,
         sums: Sums::default(),
     })))
 }
 
-#[derive(Clone)]
-struct Selection<'a> {
-    all: Rows<'a>,
-    picked: Option<Arc<[u32]>>,
-}
-
-impl Selection<'_> {
-    fn rows(&self) -> Rows<'_> {
-        self.picked.as_deref().map_or(self.all, Rows::Picked)
-    }
-}
-
 struct LocalRows<'a, T> {
     data: Dataset<'a>,
     values: &'a [T],
-    selection: Selection<'a>,
     first_row: usize,
     engine: Engine,
     chosen: BackendChoice,
-    opened: Option<(Arc<PassSpec>, Box<dyn Backend<T> + 'a>)>,
+    opened: Option<Opened<'a, T>>,
     sums: Sums<T>,
+}
+
+struct Opened<'a, T> {
+    spec: Arc<PassSpec>,
+    backend: Box<dyn Backend<T> + 'a>,
+    /// See [`LocalRows::without_outliers`].
+    copy: Option<Vec<T>>,
 }
 
 impl<'a, T: Float> LocalRows<'a, T> {
@@ -78,50 +72,73 @@ impl<'a, T: Float> LocalRows<'a, T> {
     }
 
     fn for_backend(&self, spec: &PassSpec) -> Data<'a, T> {
+        let weights = self.weights(&spec.class_factors);
         let (targets, target_width) = match self.data.target {
             Target::Classes { codes, .. } => (codes.iter().map(|&code| T::narrow(code.into())).collect(), 1),
             Target::Values { values, width } => {
                 let (mut offsets, inverse) = (spec.target_offset.iter().cycle(), 1.0 / spec.target_unit);
                 let rescaled = |y: &f64| T::narrow((y - offsets.next().unwrap_or(&0.0)) * inverse);
-                (values.iter().map(rescaled).collect(), width)
+                let mut targets: Arc<[T]> = values.iter().map(rescaled).collect();
+                let rows =
+                    Arc::make_mut(&mut targets).chunks_mut(width).zip(weights.as_deref().unwrap_or(&[]));
+                rows.filter(|(_, weight)| **weight == T::ZERO).for_each(|(targets, _)| targets.fill(T::ZERO));
+                (targets, width)
             }
         };
-        Data {
-            features: Features {
-                values: self.values,
-                width: spec.shift.len(),
-                shift: narrowed_shift(&spec.shift),
-            },
-            loss: spec.loss,
-            outputs: spec.outputs,
-            targets,
-            target_width,
-            weights: self.weights(&spec.class_factors),
-        }
+        let features =
+            Features { values: self.values, width: spec.shift.len(), shift: narrowed_shift(&spec.shift) };
+        Data { features, loss: spec.loss, outputs: spec.outputs, targets, target_width, weights }
     }
 
-    /// The back end for `spec`, opened now unless it already is.
-    fn backend_for(&mut self, spec: &Arc<PassSpec>) -> Result<&mut dyn Backend<T>> {
-        let backend =
-            match self.opened.take().filter(|(opened, _)| Arc::ptr_eq(opened, spec) || opened == spec) {
-                Some((_, backend)) => backend,
+    /// A weight of zero cancels any finite loss, but not one that has overflowed. So if a row without
+    /// weight lies that far out, this is a copy of the matrix in which it does not.
+    fn without_outliers(&self, data: &Data<T>, spec: &PassSpec) -> Option<Vec<T>> {
+        let (weights, mut copy) = (data.weights.as_ref()?, None);
+        for row in self.data.selected().iter().filter(|&row| weights[row] == T::ZERO) {
+            let distances =
+                data.features.stored(row).iter().zip(&spec.shift).map(|(x, shift)| x.widen() - shift);
+            if distances.zip(&spec.safe_distance).any(|(distance, safe)| distance.abs() > *safe) {
+                let (copy, width) = (copy.get_or_insert_with(|| self.values.to_vec()), spec.shift.len());
+                copy[row * width..][..width].copy_from_slice(&T::narrow_all(&spec.shift));
+            }
+        }
+        copy
+    }
+
+    /// Runs `work` on the back end for `spec`, which is opened now unless it already is.
+    fn on_backend<R>(
+        &mut self,
+        spec: &Arc<PassSpec>,
+        work: impl FnOnce(&mut dyn Backend<T>, Rows) -> std::result::Result<R, BackendError>,
+    ) -> Result<R> {
+        let opened =
+            match self.opened.take().filter(|opened| Arc::ptr_eq(&opened.spec, spec) || opened.spec == *spec)
+            {
+                Some(opened) => opened,
                 None => {
-                    let (chosen, backend) = self.engine.open(self.for_backend(spec))?;
+                    let data = self.for_backend(spec);
+                    let (copy, (chosen, backend)) =
+                        (self.without_outliers(&data, spec), self.engine.open(data)?);
                     self.chosen = chosen;
-                    backend
+                    Opened { spec: spec.clone(), backend, copy }
                 }
             };
-        Ok(&mut *self.opened.insert((spec.clone(), backend)).1)
+        let Opened { backend, copy, .. } = self.opened.insert(opened);
+        let Some(values) = copy else { return Ok(work(&mut **backend, self.data.selected())?) };
+        let mut data = backend.data().clone();
+        data.features.values = values;
+        Ok(work(&mut *self.engine.open(data)?.1, self.data.selected())?)
     }
 }
 
 impl<T: Float> RowSums for LocalRows<'_, T> {
     fn summary(&mut self) -> Result<DataSummary> {
-        let (data, rows) = (self.data, self.selection.rows());
+        let (data, rows) = (self.data, self.data.selected());
         let (labels, target_width, targets_in_unit_interval) = match data.target {
             Target::Classes { labels, .. } => (labels.to_vec(), 1, true),
             Target::Values { values, width } => {
-                let mut targets = rows.iter().flat_map(|row| &values[row * width..][..width]);
+                let weighted = rows.iter().filter(|&row| data.weight(row) > 0.0);
+                let mut targets = weighted.flat_map(|row| &values[row * width..][..width]);
                 (Vec::new(), width, targets.all(|value| (0.0..=1.0).contains(value)))
             }
         };
@@ -148,13 +165,13 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
         let (weights, matrix, threads) =
             (self.weights(class_factors), self.data.matrix, &self.engine.threads);
         let features =
-            Moments::of(self.values, matrix.width(), weights.as_deref(), self.selection.rows(), threads);
+            Moments::of(self.values, matrix.width(), weights.as_deref(), self.data.selected(), threads);
         if !f64::all_finite(&features.mean) {
-            matrix.check_finite(self.selection.rows(), self.first_row)?;
+            matrix.check_finite(self.data.selected(), self.first_row)?;
         }
         let targets = match self.data.target {
             Target::Values { values, width } => {
-                Some(Moments::of(values, width, weights.as_deref(), self.selection.rows(), threads))
+                Some(Moments::of(values, width, weights.as_deref(), self.data.selected(), threads))
             }
             Target::Classes { .. } => None,
         };
@@ -162,8 +179,10 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
     }
 
     fn pass(&mut self, spec: &Arc<PassSpec>, parameters: &[f64], want: Want) -> Result<Sums<f64>> {
-        let (selection, mut sums) = (self.selection.clone(), std::mem::take(&mut self.sums));
-        self.backend_for(spec)?.pass(&T::narrow_all(parameters), selection.rows(), want, &mut sums)?;
+        let mut sums = std::mem::take(&mut self.sums);
+        self.on_backend(spec, |backend, rows| {
+            backend.pass(&T::narrow_all(parameters), rows, want, &mut sums)
+        })?;
         sums.finish();
         let widened =
             Sums { loss: sums.loss, gradient: sums.gradient.iter().map(|sum| sum.widen()).collect() };
@@ -172,8 +191,15 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
     }
 
     fn gram(&mut self, spec: &Arc<PassSpec>, request: &gram::Request) -> Result<Vec<f64>> {
-        let selection = self.selection.clone();
-        Ok(self.backend_for(spec)?.gram(request, selection.rows())?)
+        self.on_backend(spec, |backend, rows| backend.gram(request, rows))
+    }
+
+    fn derivatives(&mut self, spec: &Arc<PassSpec>, request: derivatives::Request) -> Result<Derivatives> {
+        Ok(derivatives::compute(&self.data, self.data.selected(), spec, &request, &self.engine))
+    }
+
+    fn gather(&mut self) -> Result<(Dataset<'_>, Engine)> {
+        Ok((self.data, self.engine.clone()))
     }
 
     fn backend(&self) -> BackendChoice {
@@ -182,10 +208,6 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
 }
 
 impl<T: Float> InMemory for LocalRows<'_, T> {
-    fn select(&mut self, rows: Option<Arc<[u32]>>) {
-        self.selection.picked = rows;
-    }
-
     fn descend(
         &mut self,
         spec: &Arc<PassSpec>,
@@ -197,7 +219,7 @@ impl<T: Float> InMemory for LocalRows<'_, T> {
         let [rate, keep, threshold] = [step.rate, step.keep, step.threshold].map(T::narrow);
         let step = Step { rate, keep, threshold, scale: T::narrow_all(&step.scale), bias: step.bias };
         let mut stepped = T::narrow_all(parameters);
-        self.backend_for(spec)?.descend(&mut stepped, order, batch_size, &step)?;
+        self.on_backend(spec, |backend, _| backend.descend(&mut stepped, order, batch_size, &step))?;
         parameters.iter_mut().zip(stepped).for_each(|(parameter, stepped)| *parameter = stepped.widen());
         Ok(())
     }

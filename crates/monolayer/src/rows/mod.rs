@@ -1,8 +1,13 @@
 //! The rows as a solver sees them: sums, from one trait, wherever the rows live.
 
+pub(crate) mod derivatives;
+mod gathered;
 mod local;
 pub mod remote;
+mod spec;
 mod sums;
 
+pub(crate) use self::gathered::Gathered;
 pub(crate) use self::local::{InMemory, open};
-pub(crate) use self::sums::{ColumnMoments, DataSummary, PassSpec, RowSums};
+pub(crate) use self::spec::PassSpec;
+pub(crate) use self::sums::{ColumnMoments, DataSummary, RowSums};

@@ -1,6 +1,6 @@
 //! Fitting rows that live on other machines.
 //!
-//! A solver only asks for sums over the rows. Here its requests become [`Question`]s to a [`Source`],
+//! A solver asks for sums over the rows, or for wide data the rows themselves. Here its requests become [`Question`]s to a [`Source`],
 //! so the same solver serves a matrix in memory and one spread over a cluster. To spread one:
 //!
 //! 1. Cut the rows into pieces of `256 × 2ʲ`, one `j` for all; the last piece may be shorter.
@@ -21,8 +21,11 @@ pub use monolayer_core::tree::{cover, sibling};
 use monolayer_core::{Sums, Want, gram};
 use serde::{Deserialize, Serialize};
 
+use super::derivatives::{self, Derivatives};
+use super::gathered::Gathered;
 use super::local::{InMemory, open};
-use super::sums::{ColumnMoments, DataSummary, PassSpec, RowSums};
+use super::spec::PassSpec;
+use super::sums::{ColumnMoments, DataSummary, RowSums};
 use crate::data::{Dataset, Values};
 use crate::engine::{BackendChoice, Engine};
 use crate::error::{Error, Result};
@@ -58,6 +61,8 @@ enum Request {
     Moments(Vec<f64>),
     Pass(Arc<PassSpec>, Vec<f64>, Want),
     Gram(Arc<PassSpec>, gram::Request),
+    Derivatives(Arc<PassSpec>, derivatives::Request),
+    Rows,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -65,7 +70,7 @@ enum Reply {
     /// The piece has no sampled block.
     #[default]
     Nothing,
-    Summary(DataSummary),
+    Summary(DataSummary, BackendChoice),
     Moments(ColumnMoments),
     Pass {
         sums: Sums<f64>,
@@ -76,6 +81,8 @@ enum Reply {
         triangle: Vec<f64>,
         in_f32: bool,
     },
+    Derivatives(Derivatives),
+    Rows(Gathered),
     /// Two pieces were not of one kind.
     Mismatch,
 }
@@ -92,13 +99,18 @@ impl Source for Shard<'_> {
         let (_floats, Self { rows, first_row, is_f32 }) = (StandardFloats::enter(), self);
         let is_sampled = |block_stride: usize| (*first_row / BLOCK).is_multiple_of(block_stride);
         Ok(Answer(match &question.0 {
-            Request::Summary => Reply::Summary(rows.summary()?),
+            Request::Summary => Reply::Summary(rows.summary()?, rows.backend()),
             Request::Moments(class_factors) => Reply::Moments(rows.moments(class_factors)?),
             Request::Pass(spec, parameters, want) => Reply::Pass {
                 sums: rows.pass(spec, parameters, *want)?,
                 in_f32: *is_f32,
                 backend: rows.backend(),
             },
+            Request::Derivatives(_, request) if !is_sampled(request.block_stride) => Reply::Nothing,
+            Request::Derivatives(spec, request) => {
+                Reply::Derivatives(rows.derivatives(spec, request.clone())?)
+            }
+            Request::Rows => Reply::Rows(Gathered::new(&rows.gather()?.0)),
             Request::Gram(_, request) if !is_sampled(request.block_stride) => Reply::Nothing,
             Request::Gram(spec, request) => {
                 Reply::Gram { triangle: rows.gram(spec, request)?, in_f32: *is_f32 && !request.in_f64 }
@@ -111,11 +123,12 @@ impl Source for Shard<'_> {
 pub(crate) struct RemoteRows<'a> {
     source: &'a mut dyn Source,
     backend: BackendChoice,
+    gathered: Option<Gathered>,
 }
 
 impl<'a> RemoteRows<'a> {
     pub fn new(source: &'a mut dyn Source) -> Self {
-        Self { source, backend: BackendChoice::Auto }
+        Self { source, backend: BackendChoice::Auto, gathered: None }
     }
 }
 
@@ -132,7 +145,10 @@ macro_rules! ask {
 
 impl RowSums for RemoteRows<'_> {
     fn summary(&mut self) -> Result<DataSummary> {
-        ask!(self, Request::Summary, Reply::Summary(summary) => summary)
+        ask!(self, Request::Summary, Reply::Summary(summary, backend) => {
+            self.backend = backend;
+            summary
+        })
     }
 
     fn moments(&mut self, class_factors: &[f64]) -> Result<ColumnMoments> {
@@ -149,6 +165,18 @@ impl RowSums for RemoteRows<'_> {
 
     fn gram(&mut self, spec: &Arc<PassSpec>, request: &gram::Request) -> Result<Vec<f64>> {
         ask!(self, Request::Gram(spec.clone(), request.clone()), Reply::Gram { triangle, .. } => triangle)
+    }
+
+    fn derivatives(&mut self, spec: &Arc<PassSpec>, request: derivatives::Request) -> Result<Derivatives> {
+        ask!(self, Request::Derivatives(spec.clone(), request), Reply::Derivatives(derivatives) => derivatives)
+    }
+
+    fn gather(&mut self) -> Result<(Dataset<'_>, Engine)> {
+        let gathered = match self.gathered.take() {
+            Some(gathered) => gathered,
+            None => ask!(self, Request::Rows, Reply::Rows(gathered) => gathered)?,
+        };
+        Ok((self.gathered.insert(gathered).dataset()?, Engine::new(BackendChoice::Auto, None)?))
     }
 
     fn backend(&self) -> BackendChoice {
@@ -185,7 +213,7 @@ fn merge(left: &mut Reply, right: &Reply) -> Option<()> {
             left.clone_from(right);
             Some(())
         }
-        (Reply::Summary(left), Reply::Summary(right)) => {
+        (Reply::Summary(left, _), Reply::Summary(right, _)) => {
             let is_alike = (left.is_f32, left.target_width, &left.origin, &left.labels)
                 == (right.is_f32, right.target_width, &right.origin, &right.labels);
             left.rows += right.rows;
@@ -207,6 +235,10 @@ fn merge(left: &mut Reply, right: &Reply) -> Option<()> {
         (Reply::Gram { triangle, in_f32 }, Reply::Gram { triangle: right, .. }) => {
             add_widened(triangle, right, *in_f32)
         }
+        (Reply::Derivatives(left), Reply::Derivatives(right)) => {
+            (left.sums.len() == right.sums.len()).then(|| left.merge(right))
+        }
+        (Reply::Rows(left), Reply::Rows(right)) => (left.width == right.width).then(|| left.append(right)),
         _ => None,
     }
 }

@@ -1,11 +1,14 @@
-//! All that a solver may ask of the rows. It never indexes one.
+//! All that a solver may ask of the rows.
 
 use std::sync::Arc;
 
-use monolayer_core::{Loss, Moments, Sums, Want, gram};
+use monolayer_core::{Moments, Sums, Want, gram};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::BackendChoice;
+use super::derivatives::{self, Derivatives};
+use super::spec::PassSpec;
+use crate::data::Dataset;
+use crate::engine::{BackendChoice, Engine};
 use crate::error::Result;
 use crate::label::Label;
 
@@ -22,6 +25,12 @@ pub(crate) trait RowSums {
 
     /// A Gram matrix, as a packed lower triangle.
     fn gram(&mut self, spec: &Arc<PassSpec>, request: &gram::Request) -> Result<Vec<f64>>;
+
+    /// A gradient or second derivatives, computed in `f64`.
+    fn derivatives(&mut self, spec: &Arc<PassSpec>, request: derivatives::Request) -> Result<Derivatives>;
+
+    /// The one request that is no sum: all the rows in this process, and an engine to work on them.
+    fn gather(&mut self) -> Result<(Dataset<'_>, Engine)>;
 
     /// The back end that has made the passes so far.
     fn backend(&self) -> BackendChoice;
@@ -47,17 +56,4 @@ pub(crate) struct ColumnMoments {
     pub features: Moments,
     /// Absent for a target of classes.
     pub targets: Option<Moments>,
-}
-
-/// How a back end reads the rows, for the whole of a fit.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct PassSpec {
-    pub loss: Loss,
-    pub outputs: usize,
-    /// A factor on the row weights for each entry of [`DataSummary::class_totals`].
-    pub class_factors: Vec<f64>,
-    pub shift: Vec<f64>,
-    /// Targets are read as `(y − offset) / unit`, so that `f32` holds them whatever their units.
-    pub target_offset: Vec<f64>,
-    pub target_unit: f64,
 }

@@ -1,52 +1,180 @@
-//! What a pass and a Gram matrix cost, in multiply-adds, reckoned from the shape alone.
+//! What each kind of work costs, in multiply-adds, and what memory it takes, reckoned from the shape alone.
+
+use std::sync::{Arc, LazyLock};
 
 use monolayer_core::order::BLOCK;
+use monolayer_core::{Kernel, Level};
 
-use crate::problem::Problem;
+use super::output_curvature::{MOST_LEVELS, OutputCurvature};
+use crate::problem::{Penalty, Problem};
+use crate::settings::{Settings, Solver};
 
-/// From this many features on, no Gram matrix is made: it would take over 100 MB and a second to factor.
+/// The most rows of a matrix that is factored: it takes over 100 MB, and about a second.
 pub(super) const MOST_DENSE: usize = 4096;
+/// The most values that are gathered for the row space.
+const MOST_GATHERED: f64 = (1 << 28) as f64;
 /// The most past steps that L-BFGS keeps.
-pub(super) const MOST_STEPS: usize = 32;
+const MOST_STEPS: usize = 32;
 
-pub(crate) struct Cost {
+/// The kernel for the solver's own small matrices, whichever back end reads the rows.
+pub(super) fn kernel() -> Arc<dyn Kernel<f64>> {
+    static TUNED: LazyLock<Arc<dyn Kernel<f64>>> =
+        LazyLock::new(|| monolayer_simd::kernels(Level::new()).get());
+    TUNED.clone()
+}
+
+/// An upper estimate of how many `f64` a solver keeps.
+pub(crate) fn values_held(rows: usize, features: usize, outputs: usize, settings: &Settings) -> u128 {
+    let (rows, per_output) = (rows as u128, features as u128 + 1);
+    let (entries, most) = (per_output * outputs as u128, MOST_DENSE as u128);
+    let gram =
+        if per_output <= most { (2 + MOST_LEVELS.min(outputs) as u128) * per_output * per_output } else { 0 };
+    if settings.solver == Solver::Gd {
+        return gram + 6 * entries;
+    }
+    let is_smooth = settings.l1 == 0.0 && !settings.positive;
+    let has_row_space = is_smooth && rows < per_output && rows <= most;
+    // A support is seldom larger than the number of scores, and a working set is twice that.
+    let side = match (is_smooth, has_row_space) {
+        (true, true) => (rows * outputs as u128).min(most),
+        (true, false) => entries.min(most),
+        (false, _) => {
+            entries.min(3 * rows * outputs as u128).min(if settings.positive { u128::MAX } else { most })
+        }
+    };
+    let vectors = 12 + MOST_STEPS as u128 * if is_smooth { 2 } else { 4 };
+    gram + 4 * side * side + vectors * entries + if has_row_space { 2 * rows * per_output } else { 0 }
+}
+
+pub(super) struct Cost {
     /// One pass.
-    pub(super) pass: f64,
-    /// Making and factoring a Gram matrix, in passes.
-    pub(super) gram_in_passes: f64,
-    /// The Gram matrix takes one block in so many; a power of two.
+    pub pass: f64,
+    /// Making and factoring the preconditioner's Gram matrix, in passes.
+    pub gram_in_passes: f64,
+    /// That Gram matrix takes one block in so many; a power of two.
     pub block_stride: usize,
-    parameters: f64,
+    /// The same for all rows, without the factor.
+    whole_gram: f64,
+    rows: f64,
+    per_output: f64,
+    outputs: f64,
+    /// How many times slower a multiply-add is in `f64` than in the data's type.
+    widening: f64,
+    is_quadratic: bool,
 }
 
 impl Cost {
-    /// For a preconditioner with `factors` factors of each Gram matrix.
-    pub fn of(problem: &Problem, factors: usize) -> Self {
-        let (rows, line, outputs) =
+    pub fn of(problem: &Problem) -> Self {
+        let (rows, per_output, outputs) =
             (problem.summary.rows as f64, problem.summary.features as f64 + 1.0, problem.spec.outputs as f64);
+        let widening = if problem.summary.is_f32 { 2.0 } else { 1.0 };
         // Reading a value from memory costs about as much as six multiply-adds, and a loss sixty.
-        let pass = rows * (line * (2.0 * outputs + 6.0) + 60.0 * outputs);
-        let gram_row = line * (line / 2.0 + outputs + 20.0) + 60.0 * outputs;
-        // The factor is made in f64 on one thread.
-        let factor = factors as f64 * line * line * line * if problem.summary.is_f32 { 1.0 } else { 0.5 };
-
-        let is_direct = problem.spec.loss.is_quadratic() && rows * gram_row <= (12.0 * pass).max(2e9);
+        let pass = rows * (per_output * (2.0 * outputs + 6.0) + 60.0 * outputs);
+        let gram_row = per_output * (per_output / 2.0 + outputs + 20.0) + 60.0 * outputs;
+        let factors = OutputCurvature::new(problem).levels.len() as f64 * factoring(per_output) * widening;
         // Sixteen rows per feature put the sample within about a factor of two in every direction.
-        let sample = (16.0 * line).max(0.25 * pass / gram_row).max(16.0 * BLOCK as f64);
-        let block_stride = if is_direct { 1 } else { 1 << ((rows / sample) as usize).max(1).ilog2() };
-        let is_dense = problem.summary.features < MOST_DENSE;
-        let gram_in_passes =
-            if is_dense { (rows / block_stride as f64 * gram_row + factor) / pass } else { f64::INFINITY };
-        Self { pass, gram_in_passes, block_stride, parameters: line * outputs }
+        let block_stride =
+            stride_for(rows, (16.0 * per_output).max(0.25 * pass / gram_row).max(16.0 * BLOCK as f64));
+        let gram_in_passes = match problem.summary.features < MOST_DENSE {
+            true => (rows / block_stride as f64 * gram_row + factors) / pass,
+            false => f64::INFINITY,
+        };
+        let is_quadratic = problem.spec.loss.is_quadratic();
+        Self {
+            pass,
+            gram_in_passes,
+            block_stride,
+            whole_gram: rows * gram_row,
+            rows,
+            per_output,
+            outputs,
+            widening,
+            is_quadratic,
+        }
     }
 
-    /// Whether a Gram matrix costs no more than a short descent.
-    pub fn gram_is_affordable(&self) -> bool {
+    /// Whether the preconditioner's Gram matrix costs no more than a short descent.
+    pub fn is_gram_affordable(&self) -> bool {
         self.gram_in_passes < 50.0 || self.gram_in_passes * self.pass < 1e8
     }
 
-    /// As many as keep the work on them well below a pass.
-    pub(super) fn steps_remembered(&self) -> usize {
-        (self.pass / (100.0 * self.parameters)).clamp(16.0, MOST_STEPS as f64) as usize
+    /// Whether the Gram matrix of all rows and columns costs no more than a few rounds of working sets.
+    pub fn is_whole_gram_cheap(&self) -> bool {
+        self.whole_gram <= 16.0 * self.pass && self.per_output <= self.rows
     }
+
+    /// Whether least squares should go straight to the normal equations. Without a penalty an
+    /// iterative method would end with the Hessian too, so it only gains if that is a sample's.
+    pub fn is_direct(&self, penalty: Penalty) -> bool {
+        let is_whole = self.block_stride == 1 && (self.is_gram_affordable() || penalty.is_none());
+        is_whole || self.whole_gram + factoring(self.per_output) <= (12.0 * self.pass).max(2e9)
+    }
+
+    /// Making and factoring the Hessian of all rows in so many entries.
+    pub fn hessian_in_passes(&self, entries: usize) -> f64 {
+        let entries = entries as f64;
+        let row = entries * (entries / 2.0 + 20.0)
+            + self.per_output.min(entries) * self.outputs
+            + 60.0 * self.outputs;
+        self.widening * (self.rows * row + factoring(entries)) / self.pass
+    }
+
+    /// Whether Newton's method should go first.
+    pub fn is_hessian_cheap(&self, entries: usize) -> bool {
+        let passes = self.hessian_in_passes(entries);
+        self.block_stride == 1 && passes <= 4.0 * self.widening || passes * self.pass <= 1e6
+    }
+
+    /// Past this, L-BFGS with a sampled preconditioner is likely to be quicker than exact Hessians.
+    pub fn largest_cheap_working_set(&self) -> usize {
+        let passes = match (self.is_quadratic, self.block_stride) {
+            (true, _) => return MOST_DENSE,
+            (false, 1) => 200.0,
+            (false, _) => 3.0,
+        };
+        let is_cheap = |&entries: &usize| self.hessian_in_passes(entries) <= passes * self.widening;
+        (1..=MOST_DENSE / 16).map(|step| 16 * step).take_while(is_cheap).last().unwrap_or(0)
+    }
+
+    /// The sample for a proof in so many entries that is to cost about so many passes.
+    pub fn proof_stride(&self, entries: usize, passes: f64) -> usize {
+        // Both its requests convert the rows, and take the scores apart from the loss.
+        let whole = self.hessian_in_passes(entries) + 8.0 * self.widening;
+        let needed = (32.0 * entries as f64 / self.outputs).max(2.0 * BLOCK as f64);
+        stride_for(self.rows, needed.max(self.rows * passes / whole))
+    }
+
+    /// Whether the row space is worth its second Gram matrix. Without a penalty it gives the least norm.
+    pub fn is_wide(&self, is_unpenalised: bool) -> bool {
+        self.per_output > self.rows * if is_unpenalised { 1.0 } else { 1.25 }
+    }
+
+    /// Finding the row space and solving in it; `None` past the limits on its size.
+    pub fn row_space_in_passes(&self) -> Option<f64> {
+        let work = self.rows * self.rows * self.per_output / 2.0 + 2.0 * factoring(self.rows);
+        let fits = self.rows <= MOST_DENSE as f64 && self.rows * self.per_output <= MOST_GATHERED;
+        fits.then_some(self.widening * work / self.pass)
+    }
+
+    /// Whether to go there at once. L-BFGS needs far more passes for six digits of least squares.
+    pub fn is_row_space_cheap(&self, passes: f64, penalties: &[Penalty]) -> bool {
+        let expected = if self.is_quadratic { 150.0 } else { 20.0 };
+        let needs_least_norm = self.is_quadratic && penalties.iter().any(|penalty| penalty.is_none());
+        needs_least_norm || passes <= expected * (penalties.len() as f64).sqrt()
+    }
+
+    /// As many as keep the work on them well below a pass.
+    pub fn steps_remembered(&self) -> usize {
+        (self.pass / (100.0 * self.per_output * self.outputs)).clamp(16.0, MOST_STEPS as f64) as usize
+    }
+}
+
+/// Cholesky's n³/6, on one thread and at a fraction of a product's rate.
+fn factoring(size: f64) -> f64 {
+    0.5 * size * size * size
+}
+
+/// The largest power of two that leaves at least `wanted` of the rows.
+fn stride_for(rows: f64, wanted: f64) -> usize {
+    1 << ((rows / wanted) as usize).max(1).ilog2()
 }

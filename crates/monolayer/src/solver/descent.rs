@@ -52,7 +52,15 @@ impl LossCurve {
 
     fn finish(self, point: Vec<f64>) -> Solution {
         let value = self.losses.last().copied().unwrap_or(self.start);
-        Solution { point, value, stop: Stop::Epochs, losses: self.losses, learning_rate: Some(self.rate) }
+        Solution {
+            point,
+            value,
+            stop: Stop::Epochs,
+            gap: None,
+            is_separable: false,
+            losses: self.losses,
+            learning_rate: Some(self.rate),
+        }
     }
 }
 
@@ -68,8 +76,8 @@ fn stable_rate(objective: &mut Objective) -> Result<f64> {
     let Coordinates { problem, mean_square, .. } = objective.coordinates;
     let trace: f64 = mean_square.iter().sum();
     let mut largest = trace;
-    let cost = Cost::of(problem, 0);
-    if cost.gram_is_affordable() && problem.settings.batch_size != Some(1) {
+    let cost = Cost::of(problem);
+    if cost.is_gram_affordable() && problem.settings.batch_size != Some(1) {
         // The Frobenius norm bounds the largest eigenvalue too, and is far closer to it.
         let triangle = objective.gram(None, cost.block_stride, false)?;
         let diagonal = (0..mean_square.len()).map(|line| triangle[row_start(line) + line]);
@@ -89,7 +97,7 @@ fn stable_rate(objective: &mut Objective) -> Result<f64> {
 pub(crate) fn full_batch(objective: &mut Objective, mut point: Vec<f64>) -> Result<Solution> {
     let coordinates = objective.coordinates;
     let mut gradient = vec![0.0; point.len()];
-    let start = objective.evaluate(&point, &mut gradient)?;
+    let start = objective.evaluate(&point, &mut gradient)? + objective.penalty_at(&point);
     let mut curve = LossCurve::new(objective, start)?;
     let threshold = curve.rate * objective.penalty.l1;
     for _ in 0..coordinates.problem.settings.epochs() {
@@ -99,7 +107,7 @@ pub(crate) fn full_batch(objective: &mut Objective, mut point: Vec<f64>) -> Resu
                 *value = shrink(*value, threshold * penalty_scale);
             }
         }
-        let loss = objective.evaluate(&point, &mut gradient)?;
+        let loss = objective.evaluate(&point, &mut gradient)? + objective.penalty_at(&point);
         curve.push(objective, loss)?;
     }
     Ok(curve.finish(point))
@@ -120,7 +128,7 @@ pub(crate) fn in_batches(
 
     let (problem, penalty) = (coordinates.problem, coordinates.problem.penalty());
     let mut point = coordinates.start()?;
-    let objective = &mut Objective { coordinates, penalty, rows: local, monitor };
+    let objective = &mut Objective::new(coordinates, local, monitor);
     let start = objective.value(&point)?;
     let mut curve = LossCurve::new(objective, start)?;
     let step = Step {
@@ -142,7 +150,7 @@ pub(crate) fn in_batches(
         }
         monitor.progress.passes += 1;
         point = coordinates.point(&parameters);
-        let objective = &mut Objective { coordinates, penalty, rows: local, monitor };
+        let objective = &mut Objective::new(coordinates, local, monitor);
         let loss = objective.value(&point)?;
         curve.push(objective, loss)?;
     }

@@ -1,10 +1,10 @@
 //! The Hessian of L-BFGS written out, for a method that moves one weight at a time:
-//! `stiffness × M + Σ sign · u uᵀ`, with two terms `u` for each past step.
+//! `scaling × M + Σ ± u uᵀ`, where `M` is the preconditioner and each past step adds BFGS's two terms `u`.
 
 use monolayer_core::order::{add_scaled, dot};
 use monolayer_core::vectorized;
 
-use super::history::History;
+use super::lbfgs::History;
 use super::preconditioner::Preconditioner;
 
 /// How much of softmax's indifference to a move of all outputs is modelled. All of it would leave
@@ -13,9 +13,9 @@ const COUPLING: f64 = 0.999;
 
 pub(super) struct LbfgsModel<'a> {
     preconditioner: &'a Preconditioner,
-    /// What a share of 1 contributes to the mean line, which softmax ignores; else 0.
+    /// The weight, for each unit of an output's relative curvature, of the mean that softmax ignores; else 0.
     coupling: f64,
-    stiffness: f64,
+    scaling: f64,
     /// The terms `u`, side by side: a row per weight.
     terms: Vec<f64>,
     signs: Vec<f64>,
@@ -26,125 +26,125 @@ pub(super) struct LbfgsModel<'a> {
 pub(super) struct HessianProduct {
     vector: Vec<f64>,
     by_gram: Vec<f64>,
-    mean_line: Vec<f64>,
+    mean_output: Vec<f64>,
     by_terms: Vec<f64>,
 }
 
 impl<'a> LbfgsModel<'a> {
     pub fn new(preconditioner: &'a Preconditioner, history: &History, is_softmax: bool) -> Self {
-        let (line, outputs) = (preconditioner.extra.len(), preconditioner.shares.level_of.len());
-        let total_share: f64 = (0..outputs).map(|output| preconditioner.shares.of(output)).sum();
-        let coupling = if is_softmax { COUPLING / total_share } else { 0.0 };
+        let (per_output, outputs) = (preconditioner.diagonal.len(), preconditioner.outputs.level_of.len());
+        let total_curvature: f64 = (0..outputs).map(|output| preconditioner.outputs.of(output)).sum();
+        let coupling = if is_softmax { COUPLING / total_curvature } else { 0.0 };
         let mut hessian = Self {
             preconditioner,
             coupling,
-            stiffness: 1.0,
+            scaling: 1.0,
             terms: Vec::new(),
             signs: Vec::new(),
             diagonal: Vec::new(),
         };
         let products: Vec<Vec<f64>> =
-            history.pairs.iter().map(|pair| hessian.times(&pair.step, 0..line * outputs)).collect();
+            history.pairs.iter().map(|pair| hessian.times(&pair.step, 0..per_output * outputs)).collect();
         if let Some((latest, product)) = history.pairs.back().zip(products.last()) {
-            let stiffness = latest.curvature / dot(product, &latest.step);
-            hessian.stiffness = if stiffness.is_normal() && stiffness > 0.0 { stiffness } else { 1.0 };
+            let scaling = latest.curvature / dot(product, &latest.step);
+            hessian.scaling = if scaling.is_normal() && scaling > 0.0 { scaling } else { 1.0 };
         }
 
         let scaled =
             |vector: &[f64], factor: f64| vector.iter().map(|value| value * factor).collect::<Vec<f64>>();
         let mut terms: Vec<(f64, Vec<f64>)> = Vec::new();
         for (pair, product) in history.pairs.iter().zip(products) {
-            let mut bent = scaled(&product, hessian.stiffness);
+            let mut product_with_step = scaled(&product, hessian.scaling);
             let curvature = vectorized!({
                 for (sign, term) in &terms {
-                    add_scaled(&mut bent, sign * dot(term, &pair.step), term);
+                    add_scaled(&mut product_with_step, sign * dot(term, &pair.step), term);
                 }
-                dot(&bent, &pair.step)
+                dot(&product_with_step, &pair.step)
             });
             if curvature > 0.0 {
                 terms.push((1.0, scaled(&pair.change, 1.0 / pair.curvature.sqrt())));
-                terms.push((-1.0, scaled(&bent, 1.0 / curvature.sqrt())));
+                terms.push((-1.0, scaled(&product_with_step, 1.0 / curvature.sqrt())));
             }
         }
         hessian.signs = terms.iter().map(|(sign, _)| *sign).collect();
-        for index in 0..line * outputs {
-            let (share, column) = (preconditioner.shares.of(index / line), index % line);
-            let own = hessian.stiffness
-                * (share * (1.0 - share * coupling) * preconditioner.gram_diagonal(column)
-                    + preconditioner.extra[column]);
-            let learnt: f64 = terms.iter().map(|(sign, term)| sign * term[index] * term[index]).sum();
+        for index in 0..per_output * outputs {
+            let (relative, column) = (preconditioner.outputs.of(index / per_output), index % per_output);
+            let own = hessian.scaling
+                * (relative * (1.0 - relative * coupling) * preconditioner.gram_diagonal(column)
+                    + preconditioner.diagonal[column]);
+            let updates: f64 = terms.iter().map(|(sign, term)| sign * term[index] * term[index]).sum();
             hessian.terms.extend(terms.iter().map(|(_, term)| term[index]));
-            hessian.diagonal.push((own + learnt).max(1e-12 * own));
+            hessian.diagonal.push((own + updates).max(1e-12 * own));
         }
         hessian
     }
 
     /// Multiply-adds in moving one entry.
     pub fn move_cost(&self) -> usize {
-        self.preconditioner.gram_reach() + 2 * self.signs.len() + 16
+        self.preconditioner.gram_column_length() + 2 * self.signs.len() + 16
     }
 
-    pub fn image(&self, vector: &[f64]) -> HessianProduct {
+    pub fn multiplied(&self, vector: &[f64]) -> HessianProduct {
         let zeros = |length: usize| vec![0.0; length];
-        let (size, line) = (vector.len(), self.preconditioner.extra.len());
-        let mut image = HessianProduct {
+        let (size, per_output) = (vector.len(), self.preconditioner.diagonal.len());
+        let mut multiplied = HessianProduct {
             vector: zeros(size),
             by_gram: zeros(size),
-            mean_line: zeros(line),
+            mean_output: zeros(per_output),
             by_terms: zeros(self.signs.len()),
         };
         vectorized!({
             // By columns, so that each column of the Gram matrix is fetched once for all outputs.
-            for index in (0..line).flat_map(|column| (column..size).step_by(line)) {
+            for index in (0..per_output).flat_map(|column| (column..size).step_by(per_output)) {
                 if vector[index] != 0.0 {
-                    self.move_own_line(&mut image, index, vector[index]);
+                    self.move_in_output(&mut multiplied, index, vector[index]);
                 }
             }
-            for (output, by_gram) in image.by_gram.chunks_exact(line).enumerate() {
+            for (output, by_gram) in multiplied.by_gram.chunks_exact(per_output).enumerate() {
                 add_scaled(
-                    &mut image.mean_line,
-                    self.coupling * self.preconditioner.shares.of(output),
+                    &mut multiplied.mean_output,
+                    self.coupling * self.preconditioner.outputs.of(output),
                     by_gram,
                 );
             }
         });
-        image
+        multiplied
     }
 
     /// Some entries of the product with `vector`; the rest are left 0.
     pub fn times(&self, vector: &[f64], entries: impl Iterator<Item = usize>) -> Vec<f64> {
-        let (image, mut product) = (self.image(vector), vec![0.0; vector.len()]);
+        let (multiplied, mut product) = (self.multiplied(vector), vec![0.0; vector.len()]);
         vectorized!(for index in entries {
-            product[index] = self.entry(&image, index);
+            product[index] = self.entry(&multiplied, index);
         });
         product
     }
 
-    /// Adds `amount` to one entry of an image's vector.
+    /// Adds `amount` to one entry of a product's vector.
     #[inline(always)]
-    pub fn move_entry(&self, image: &mut HessianProduct, index: usize, amount: f64) {
-        self.move_own_line(image, index, amount);
+    pub fn move_entry(&self, multiplied: &mut HessianProduct, index: usize, amount: f64) {
+        self.move_in_output(multiplied, index, amount);
         if self.coupling > 0.0 {
-            let line = image.mean_line.len();
+            let per_output = multiplied.mean_output.len();
             self.preconditioner.add_gram_column(
-                &mut image.mean_line,
-                index % line,
-                amount * self.coupling * self.preconditioner.shares.of(index / line),
+                &mut multiplied.mean_output,
+                index % per_output,
+                amount * self.coupling * self.preconditioner.outputs.of(index / per_output),
             );
         }
     }
 
     #[inline(always)]
-    fn move_own_line(&self, image: &mut HessianProduct, index: usize, amount: f64) {
-        let (line, count) = (image.mean_line.len(), self.signs.len());
-        image.vector[index] += amount;
+    fn move_in_output(&self, multiplied: &mut HessianProduct, index: usize, amount: f64) {
+        let (per_output, count) = (multiplied.mean_output.len(), self.signs.len());
+        multiplied.vector[index] += amount;
         self.preconditioner.add_gram_column(
-            &mut image.by_gram[index - index % line..][..line],
-            index % line,
+            &mut multiplied.by_gram[index - index % per_output..][..per_output],
+            index % per_output,
             amount,
         );
         for ((sum, term), sign) in
-            image.by_terms.iter_mut().zip(&self.terms[index * count..]).zip(&self.signs)
+            multiplied.by_terms.iter_mut().zip(&self.terms[index * count..]).zip(&self.signs)
         {
             *sum = (amount * sign).mul_add(*term, *sum);
         }
@@ -152,12 +152,12 @@ impl<'a> LbfgsModel<'a> {
 
     /// One entry of the product.
     #[inline(always)]
-    pub fn entry(&self, image: &HessianProduct, index: usize) -> f64 {
-        let (line, count) = (image.mean_line.len(), self.signs.len());
-        let (share, column) = (self.preconditioner.shares.of(index / line), index % line);
-        let own = share * (image.by_gram[index] - image.mean_line[column])
-            + self.preconditioner.extra[column] * image.vector[index];
-        self.stiffness * own
-            + if count == 0 { 0.0 } else { dot(&image.by_terms, &self.terms[index * count..][..count]) }
+    pub fn entry(&self, multiplied: &HessianProduct, index: usize) -> f64 {
+        let (per_output, count) = (multiplied.mean_output.len(), self.signs.len());
+        let (relative, column) = (self.preconditioner.outputs.of(index / per_output), index % per_output);
+        let own = relative * (multiplied.by_gram[index] - multiplied.mean_output[column])
+            + self.preconditioner.diagonal[column] * multiplied.vector[index];
+        self.scaling * own
+            + if count == 0 { 0.0 } else { dot(&multiplied.by_terms, &self.terms[index * count..][..count]) }
     }
 }

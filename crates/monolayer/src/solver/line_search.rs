@@ -1,29 +1,23 @@
-//! Finding how far to go along a direction. Each trial is a pass, so the first good one is taken.
+//! A backtracking line search with Armijo's condition. Each trial is a pass, so the first good one is taken.
 
 use monolayer_core::Convexity;
 use monolayer_core::order::dot;
 
+use super::iterate::Iterate;
 use crate::error::Result;
 use crate::problem::Objective;
 
-/// The share of the promised descent that a step must deliver.
-const ENOUGH: f64 = 1e-4;
-/// A step that leaves this share of the slope was too short to teach anything.
-const STILL_STEEP: f64 = 0.9;
+/// The share of the predicted descent that a step must deliver.
+const ARMIJO: f64 = 1e-4;
 const MOST_TRIALS: usize = 30;
 
-/// A point, with the objective there and the gradient of its smooth part.
-pub(super) struct Iterate {
-    pub point: Vec<f64>,
-    pub value: f64,
-    pub gradient: Vec<f64>,
-}
-
-impl Iterate {
-    pub fn new(objective: &mut Objective, point: Vec<f64>) -> Result<Self> {
-        let mut gradient = vec![0.0; point.len()];
-        Ok(Self { value: objective.evaluate(&point, &mut gradient)?, point, gradient })
-    }
+#[derive(Clone, Copy)]
+pub(super) struct Direction<'a> {
+    pub step: &'a [f64],
+    /// The objective's slope along it; under L1, its mean slope to first order.
+    pub slope: f64,
+    /// If the whole step leaves this share of the slope, a longer one is tried.
+    pub still_steep: f64,
 }
 
 pub(super) struct AcceptedStep {
@@ -35,13 +29,11 @@ pub(super) struct AcceptedStep {
 }
 
 /// A step that lowers the objective, if one is found within `most_passes`. Differences in the
-/// objective below `noise` are rounding, so there the slopes at both ends are trusted instead.
+/// objective can be lost in rounding, and then the slopes at both ends are trusted instead.
 pub(super) fn search(
     objective: &mut Objective,
     from: &Iterate,
-    direction: &[f64],
-    slope: f64,
-    noise: f64,
+    Direction { step: direction, slope, still_steep }: Direction,
     most_passes: usize,
 ) -> Result<Option<AcceptedStep>> {
     if slope.is_nan() || slope >= 0.0 {
@@ -68,15 +60,15 @@ pub(super) fn search(
         let next = Iterate::new(objective, point)?;
         let end_slope = slope + (dot(direction, &next.gradient) - smooth_slope);
         let mut gain = from.value - next.value;
-        if gain.abs() <= noise {
+        if gain.abs() <= from.rounding.in_value {
             gain = -0.5 * length * (slope + end_slope);
         }
-        if gain >= -ENOUGH * length * slope
+        if gain >= -ARMIJO * length * slope
             && end_slope.is_finite()
             && best.as_ref().is_none_or(|best| gain > best.gain)
         {
             best = Some(AcceptedStep { next, gain, is_whole: length == 1.0 });
-            if !may_grow || end_slope > STILL_STEEP * slope {
+            if !may_grow || end_slope > still_steep * slope {
                 break;
             }
             length *= 4.0;

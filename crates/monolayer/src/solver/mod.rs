@@ -1,18 +1,39 @@
-//! The two solvers: `auto`, which runs to the optimum, and gradient descent.
+//! The two solvers: `auto`, which runs to the optimum and proves it, and gradient descent.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `path`, `method`, `cost` | choose a method by its cost |
+//! | `least_squares`, `newton`, `working_set`, `quasi_newton`, `row_space` | the methods |
+//! | `duality`, `newton_system`, `rounding`, `stopping` | bound the gap to the optimum, and decide by it |
+//! | `descent` | gradient descent and SGD |
+//!
+//! Every choice follows from the values and the settings, never from a clock or the back end.
 
-mod cholesky;
 mod cost;
 pub(crate) mod descent;
-mod history;
-mod l1;
+mod duality;
+mod iterate;
+mod lbfgs;
 mod lbfgs_model;
+mod least_norm;
+mod least_squares;
 mod line_search;
+mod method;
+mod newton;
+mod newton_cg;
+mod newton_system;
 mod output_curvature;
+mod path;
 mod preconditioner;
+mod proximal_step;
 mod quasi_newton;
+mod rounding;
+mod row_space;
 mod solution;
 mod stopping;
+mod working_set;
 
-pub(crate) use self::quasi_newton::{QuasiNewton, values_held};
+pub(crate) use self::cost::values_held;
+pub(crate) use self::path::follow_path;
 pub(crate) use self::solution::Solution;
 pub use self::solution::Stop;

@@ -1,130 +1,206 @@
-//! The `auto` solver: one quasi-Newton loop for every model and penalty.
+//! Preconditioned L-BFGS, and under L1 its proximal form: the method when a Hessian costs many passes.
 //!
 //! ```text
 //! repeat:
-//!     now and then, rebuild the preconditioner from a Gram matrix of the rows       cost.rs, preconditioner.rs
-//!     direction = minimum of a quadratic model: the preconditioner plus past steps   history.rs, l1.rs
-//!     stop if what is left to gain is small enough                           judge.rs
-//!     search along it; the full step nearly always does                      line_search.rs
+//!     now and then, rebuild the preconditioner from a Gram matrix     preconditioner.rs
+//!     direction = minimum of the quadratic model                      lbfgs.rs, proximal_step.rs
+//!     if the model expects little more, try to prove it               duality.rs, newton_system.rs
+//!     search along the direction; the whole step nearly always does   line_search.rs
 //! ```
-//!
-//! Where the preconditioner is the true Hessian, this is Newton's method, and for a linear model a direct
-//! solve followed by refinement. Elsewhere it is preconditioned L-BFGS. Every choice follows from
-//! the data and the settings, never from a clock or the back end.
 
-use monolayer_core::Link;
+use monolayer_core::Convexity;
 use monolayer_core::order::dot;
 
-use super::cost::{self, Cost};
-use super::history::History;
-use super::l1;
-use super::line_search::{self, Iterate};
-use super::output_curvature::{self, OutputCurvature};
+use super::cost::{Cost, MOST_DENSE};
+use super::duality::{self, is_provable, penalty_term};
+use super::iterate::Iterate;
+use super::lbfgs::History;
+use super::line_search::{self, Direction};
+use super::newton_system::{NewtonSystem, free_entries};
 use super::preconditioner::Preconditioner;
-use super::solution::{Solution, Stop};
-use super::stopping::{self, StoppingRule, Verdict};
-use crate::error::{Result, require};
-use crate::problem::{Coordinates, Objective};
-use crate::settings::{Settings, Solver};
+use super::stopping::StoppingRule;
+use super::{newton_cg, proximal_step};
+use crate::error::Result;
+use crate::problem::Objective;
 
-/// An upper estimate of how many `f64` a solver keeps.
-pub(crate) fn values_held(features: usize, outputs: usize, settings: &Settings) -> u128 {
-    let line = features as u128 + 1;
-    let gram = if features < cost::MOST_DENSE {
-        (2 + output_curvature::MOST_LEVELS.min(outputs) as u128) * line * line
-    } else {
-        0
+/// A step that leaves this share of the slope was too short to say much about the curvature.
+const STILL_STEEP: f64 = 0.9;
+
+/// Runs until the gap is proved, no step helps, or the rule has counted `most_passes`. With a
+/// finite `most_passes`, Newton's method is to follow, and is left whatever it does better.
+pub(super) fn run(
+    objective: &mut Objective,
+    rule: &mut StoppingRule,
+    at: &mut Iterate,
+    (preconditioner, cost): (&mut Preconditioner, &Cost),
+    most_passes: f64,
+) -> Result<()> {
+    let mut history = History::new(cost.steps_remembered());
+    let mut prover = Prover {
+        cost,
+        has_successor: most_passes.is_finite(),
+        looseness: 1.0,
+        ceiling: f64::INFINITY,
+        waited: 0.0,
+        failures: 0,
     };
-    let vectors = match settings.solver {
-        Solver::Auto => 12 + cost::MOST_STEPS as u128 * if settings.l1 > 0.0 { 4 } else { 2 },
-        Solver::Gd => 6,
-    };
-    gram + vectors * line * outputs as u128
-}
-
-/// Solves for one penalty after another, each from the last one's weights and Gram matrix.
-pub(crate) struct QuasiNewton {
-    point: Vec<f64>,
-    cost: Cost,
-    preconditioner: Preconditioner,
-}
-
-impl QuasiNewton {
-    pub fn new(coordinates: &Coordinates) -> Result<Self> {
-        let preconditioner = Preconditioner::new(coordinates, OutputCurvature::new(coordinates.problem))?;
-        Ok(Self {
-            point: coordinates.start()?,
-            cost: Cost::of(coordinates.problem, preconditioner.shares.levels.len()),
-            preconditioner,
-        })
-    }
-
-    pub fn solve(&mut self, objective: &mut Objective) -> Result<Solution> {
-        let (coordinates, first_pass) = (objective.coordinates, objective.monitor.progress.passes);
-        // One pass only finds the gradient at the start, and a step needs another.
-        let max_passes = coordinates.problem.settings.max_passes.max(2);
-        if coordinates.problem.spec.loss.link() == Link::Softmax && objective.penalty.l1 == 0.0 {
-            output_curvature::centre(&mut self.point, coordinates.per_output());
-        }
-        let mut at = Iterate::new(objective, std::mem::take(&mut self.point))?;
-        require!(at.value.is_finite(), "the loss at the starting weights is {}; start from zeros", at.value);
-        let mut history = History::new(self.cost.steps_remembered());
-        let mut rule = StoppingRule::new(coordinates.problem, &self.cost);
-        let (mut losses, mut is_retry) = (Vec::new(), false);
-        let stop = loop {
-            objective.monitor.progress.objective = at.value;
-            let passes = objective.monitor.progress.passes - first_pass;
-            self.preconditioner.update(objective, &self.cost, &at, is_retry)?;
-            if self.preconditioner.is_hessian() {
-                history.clear();
-            }
-            let (direction, slope) = self.direction(objective, &history, &at)?;
-            let noise = stopping::noise(objective, &at);
-            if rule.weigh(at.value, -0.5 * slope, &noise, &self.preconditioner, passes) == Verdict::Done {
-                break Stop::Converged;
-            }
-            if passes >= max_passes {
-                break rule.or(Stop::MaxPasses);
-            }
-            let room = max_passes - passes;
-            let Some(step) = line_search::search(objective, &at, &direction, slope, noise.in_value, room)?
-            else {
-                if objective.monitor.progress.passes - first_pass >= max_passes {
-                    break rule.or(Stop::MaxPasses);
-                }
-                // Stale curvature can point anywhere, so only a fresh model's failure is final.
-                if is_retry || rule.or(Stop::Stalled) == Stop::Converged {
-                    break rule.at_dead_end(at.value, -0.5 * slope, &noise, &self.preconditioner);
-                }
-                history.clear();
-                is_retry = true;
-                continue;
-            };
-            is_retry = false;
-            rule.record(step.gain, step.is_whole || objective.penalty.l1 == 0.0);
-            history.push(&at, &step.next);
-            at = step.next;
-            losses.push(at.value);
+    // Only a whole step under L1 leaves exact zeros.
+    let (mut is_retry, mut is_whole) = (false, true);
+    while !rule.is_exact_fit(objective, at) && (rule.passes(objective) as f64) < most_passes {
+        preconditioner.update(objective, cost, at, is_retry)?;
+        let (step, slope) = if objective.penalty.l1 > 0.0 {
+            proximal_step::direction(objective, preconditioner, &history, at, cost)?
+        } else {
+            let step = history.direction(preconditioner, &at.gradient);
+            let slope = dot(&step, &at.gradient);
+            (step, slope)
         };
-        if losses.is_empty() {
-            losses.push(at.value);
+        let expected = -0.5 * slope;
+        if is_whole && prover.attempt(objective, rule, at, preconditioner, expected)? {
+            break;
         }
-        self.point.clone_from(&at.point);
-        Ok(Solution { point: at.point, value: at.value, stop, losses, learning_rate: None })
+        let direction = Direction { step: &step, slope, still_steep: STILL_STEEP };
+        let is_at_rounding = expected < 0.01 * at.rounding.floor;
+        let found = if is_at_rounding {
+            None
+        } else {
+            line_search::search(objective, at, direction, rule.passes_left(objective))?
+        };
+        if let Some(found) = found {
+            history.push(at, &found.next);
+            (is_retry, is_whole, *at) = (false, found.is_whole || objective.penalty.l1 == 0.0, found.next);
+            rule.record(objective, at);
+            continue;
+        }
+        if rule.passes_left(objective) == 0 {
+            rule.judge(objective, at, duality::from_gradient(objective, at));
+            break;
+        }
+        // Stale curvature can point anywhere, so only a fresh model's failure is final.
+        if is_retry || is_at_rounding {
+            (prover.waited, prover.ceiling, prover.looseness) = (f64::INFINITY, f64::INFINITY, 1.0);
+            if prover.attempt(objective, rule, at, preconditioner, 0.0)? || !at.widen(objective)? {
+                break;
+            }
+        }
+        history.clear();
+        is_retry = !is_retry && !is_at_rounding;
     }
+    Ok(())
+}
 
-    /// The step to the model's minimum, and the objective's slope along it.
-    fn direction(
-        &self,
+/// Decides when a proof is worth its cost, and in which entries.
+struct Prover<'a> {
+    cost: &'a Cost,
+    has_successor: bool,
+    /// How many times the penalty's term the last bound was.
+    looseness: f64,
+    /// After a failure, the expected descent must fall below this.
+    ceiling: f64,
+    /// Passes for which a proof has been put off as too costly.
+    waited: f64,
+    /// Each makes the next sample four times as large.
+    failures: u32,
+}
+
+impl Prover<'_> {
+    /// Whether to stop. `expected` is the descent that the quadratic model still sees.
+    fn attempt(
+        &mut self,
         objective: &mut Objective,
-        history: &History,
-        at: &Iterate,
-    ) -> Result<(Vec<f64>, f64)> {
-        if objective.penalty.l1 > 0.0 {
-            return l1::direction(objective, &self.preconditioner, history, at, &self.cost);
+        rule: &mut StoppingRule,
+        at: &mut Iterate,
+        preconditioner: &Preconditioner,
+        expected: f64,
+    ) -> Result<bool> {
+        let allowed = rule.tolerance.required * at.value + at.rounding.floor;
+        if expected > allowed {
+            return Ok(false);
         }
-        let direction = history.direction(&self.preconditioner, &at.gradient);
-        let slope = dot(&direction, &at.gradient);
-        Ok((direction, slope))
+        let plain = if is_provable(objective) {
+            penalty_term(objective, at, &at.gradient, &[], 0.0, 0.0)
+        } else {
+            f64::INFINITY
+        };
+        let is_plain_enough = plain * self.looseness <= allowed;
+        if is_plain_enough {
+            rule.judge(objective, at, duality::from_gradient(objective, at));
+        }
+        if rule.is_met() || !is_plain_enough && expected > self.ceiling.min(0.01 * allowed) {
+            return Ok(rule.is_met());
+        }
+        let entries = if is_plain_enough {
+            free_entries(objective, |_, place| place == 0)
+        } else {
+            weakly_penalised(objective, at, 0.25 * allowed)
+        };
+        if entries.len() > MOST_DENSE {
+            if !is_provable(objective) && objective.penalty.l1 == 0.0 {
+                let finding = newton_cg::estimate(objective, at, preconditioner, allowed)?;
+                rule.judge(objective, at, finding.gap);
+                (rule.is_separable, self.ceiling) = (finding.is_separating, 0.01 * expected);
+            }
+            return Ok(rule.is_met());
+        }
+        // The proof gets about a twentieth of the work so far, and at least as many rows as it needs.
+        let passes = rule.passes(objective) as f64;
+        let block_stride =
+            (self.cost.proof_stride(entries.len(), 0.05 * passes) >> (2 * self.failures.min(15))).max(1);
+        let price = self.cost.hessian_in_passes(entries.len()) / block_stride as f64;
+        let is_convex =
+            objective.coordinates.problem.spec.loss.properties().convexity != Convexity::NonConvex;
+        if !is_provable(objective) && is_convex && block_stride == 1 && self.has_successor {
+            return Ok(true);
+        }
+        self.waited += 1.0;
+        if plain.is_finite() && !is_plain_enough && price > 0.05 * passes + self.waited {
+            return Ok(false);
+        }
+        let system = NewtonSystem::new(objective, at, entries, block_stride)?;
+        let finding = system.bound(objective, at)?;
+        // On a sample, or far from the end, a step can look like separation and not be.
+        if !finding.is_separating || block_stride == 1 {
+            rule.judge(objective, at, finding.gap);
+        }
+        if rule.is_met() {
+            rule.is_separable = finding.is_separating;
+            if objective.penalty.is_none() && !finding.is_separating && is_convex {
+                system.null_space(objective.coordinates).remove_from(objective.coordinates, &mut at.point);
+            }
+        } else if is_plain_enough {
+            self.looseness =
+                (1.5 * self.looseness).max((finding.gap.total() / plain).min(16.0 * self.looseness));
+            self.failures += u32::from(finding.gap.total() > 4.0 * allowed);
+        } else {
+            (self.ceiling, self.waited, self.failures) = (0.1 * expected, 0.0, self.failures + 1);
+        }
+        Ok(rule.is_met())
     }
+}
+
+/// The biases and the fewest columns without which the penalty's term is under `allowed`. Under L1
+/// these are the entries that are not zero; without a proof, all.
+fn weakly_penalised(objective: &Objective, at: &Iterate, allowed: f64) -> Vec<usize> {
+    let scales = &objective.coordinates.penalty_scale;
+    if objective.penalty.l1 > 0.0 {
+        return free_entries(objective, |entry, place| place == 0 || at.point[entry] != 0.0);
+    } else if !is_provable(objective) {
+        return free_entries(objective, |_, _| true);
+    }
+    let mut terms = vec![0.0; scales.len()];
+    for gradient in at.gradient.chunks(scales.len()) {
+        for ((term, slope), &scale) in
+            terms.iter_mut().zip(gradient).zip(scales).filter(|(_, scale)| **scale > 0.0)
+        {
+            let size = (slope.abs() + at.rounding.in_gradient) / scale;
+            *term += size * size / (2.0 * objective.penalty.l2);
+        }
+    }
+    let (mut sorted, mut sum) = (terms.clone(), 0.0);
+    sorted.sort_unstable_by(f64::total_cmp);
+    let least_weak = sorted.into_iter().find(|term| {
+        sum += term;
+        sum > allowed
+    });
+    free_entries(objective, |_, place| place == 0 || least_weak.is_some_and(|least| terms[place] >= least))
 }

@@ -1,13 +1,15 @@
 //! Where a solver ended, and why.
 
-use crate::error::Setting;
+use crate::error::{Result, Setting};
 use crate::named::Named;
+use crate::problem::Objective;
 
 /// Why a fit stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
-    /// Within 1e-6 of the least objective, relatively (1e-4 for `f32` data), or down to rounding.
-    /// For sigmoid-mse, which is not convex, at a stationary point.
+    /// Within the [tolerance](crate::Settings::tolerance) of the least objective, or as near as the float
+    /// type can show. With a convex loss and a penalty that is [proved](crate::Fit::gap), and otherwise
+    /// estimated from the Hessian. For sigmoid-mse it is a stationary point.
     Converged,
     /// Gradient descent ran its epochs.
     Epochs,
@@ -31,6 +33,12 @@ pub(crate) struct Solution {
     pub point: Vec<f64>,
     pub value: f64,
     pub stop: Stop,
+    /// A proved bound on `value` less the optimum, if there can be one.
+    pub gap: Option<f64>,
+    pub is_separable: bool,
     pub losses: Vec<f64>,
     pub learning_rate: Option<f64>,
 }
+
+/// Takes each solution along a path.
+pub(crate) type Visitor<'a> = dyn FnMut(Solution, &mut Objective) -> Result<()> + 'a;

@@ -1,148 +1,203 @@
-//! Deciding that a fit has converged, without knowing the optimum.
-//!
-//! With the true Hessian, the descent that the model predicts is what is left. L-BFGS can predict
-//! far too little, so there the last sixth of the steps must also have gained next to nothing. A
-//! fit that has closed most of the gap gains more in that stretch than it still has ahead.
+//! When a fit may stop, given a bound on its gap.
 
 use super::cost::Cost;
-use super::line_search::Iterate;
-use super::preconditioner::Preconditioner;
-use super::solution::Stop;
+use super::duality::{Gap, is_provable};
+use super::iterate::Iterate;
+use super::solution::{Solution, Stop};
 use crate::problem::{Objective, Problem};
 
-/// What rounding does to the objective near a point.
-pub(super) struct Noise {
-    /// Two objectives this close cannot be told apart.
-    pub in_value: f64,
-    /// A gap this small is rounding, however small the objective.
-    floor: f64,
-    /// An objective this small is an exact fit.
-    exact: f64,
+/// Bounds that may follow one within the required gap, in pursuit of the target gap.
+const EXTRA_BOUNDS: usize = 4;
+
+/// What to do after a bound.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Verdict {
+    Converged,
+    GoOn,
+    /// Rounding is all that is left, and it is too much: wider floats are the only way on.
+    AtRounding,
 }
 
-pub(super) fn noise(objective: &Objective, at: &Iterate) -> Noise {
-    let coordinates = objective.coordinates;
-    let (in_score, epsilon) = (coordinates.score_noise(&at.point), coordinates.problem.epsilon());
-    if coordinates.problem.spec.loss.is_quadratic() {
-        let floor = 4.0 * in_score * in_score;
-        Noise {
-            in_value: 4.0 * (epsilon * at.value + in_score * at.value.sqrt()) + floor,
-            floor,
-            exact: floor,
+/// The relative gaps that count, all as shares of the objective.
+#[derive(Clone, Copy)]
+pub(super) struct Tolerance {
+    /// The default for the data's float type.
+    usual: f64,
+    /// What `Converged` must show, unless rounding puts that out of reach.
+    pub required: f64,
+    /// A smaller one, for methods that get there almost for nothing.
+    pub target: f64,
+}
+
+impl Tolerance {
+    pub fn of(problem: &Problem, cost: &Cost) -> Self {
+        let (usual, finest) = if problem.summary.is_f32 { (1e-4, 1e-10) } else { (1e-6, 1e-20) };
+        let required = problem.settings.tolerance.unwrap_or(usual).clamp(finest, usual);
+        // Newton's method doubles the digits with each step.
+        let is_free = problem.spec.loss.is_quadratic() || cost.pass < 5e4;
+        Self { usual, required, target: if is_free { finest } else { required.min(usual * usual.sqrt()) } }
+    }
+
+    /// Requires at least this much.
+    pub fn tighten(&mut self, required: f64) {
+        self.required = self.required.min(required);
+        self.target = self.target.min(required);
+    }
+
+    /// Whether `gap` is at most `share` of the least objective that it allows.
+    fn is_within(gap: Gap, value: f64, share: f64) -> bool {
+        gap.total() <= share * (value - gap.total())
+    }
+
+    fn verdict(self, gap: Gap, value: f64, is_widest: bool) -> Verdict {
+        if Self::is_within(gap, value, self.target) {
+            return Verdict::Converged;
+        } else if !gap.total().is_finite() || gap.computed > 16.0 * (gap.rounding + gap.floor) {
+            return Verdict::GoOn;
         }
-    } else {
-        // Never so much that one wrong row among many could hide in it.
-        let exact = (64.0 * epsilon).min(1e-4 / coordinates.problem.summary.rows as f64);
-        // Under a penalty there is a least objective to come near, however small.
-        let exact = if objective.penalty.is_none() { exact } else { 0.0 };
-        Noise { in_value: 4.0 * (epsilon + in_score) * at.value, floor: 0.0, exact }
+        let is_at_floor = is_widest && gap.total() <= self.usual * value + 64.0 * gap.floor;
+        if is_at_floor || Self::is_within(gap, value, self.required) {
+            Verdict::Converged
+        } else {
+            Verdict::AtRounding
+        }
     }
 }
 
-#[derive(PartialEq)]
-pub(super) enum Verdict {
-    GoOn,
-    Done,
-}
-
+/// The state of one penalty's solve, whichever methods take turns at it.
 pub(super) struct StoppingRule {
-    /// The relative gap that `Converged` promises.
-    promise: f64,
-    /// A smaller one to go on to, when the user asks or it is nearly free.
-    aim: f64,
-    aim_if_hessian: f64,
-    is_asked: bool,
-    gains: Vec<f64>,
-    is_clean: bool,
-    /// The pass at which the promise was met.
-    kept_at: Option<usize>,
+    pub tolerance: Tolerance,
+    first_pass: usize,
+    /// The latest bound. The objective only falls, so it goes on holding.
+    gap: Gap,
+    /// How many bounds have been within the required gap; past [`EXTRA_BOUNDS`] once the fit is done.
+    bounds_met: usize,
+    /// Whether the objective has no minimum, because some rows can be separated.
+    pub is_separable: bool,
+    losses: Vec<f64>,
 }
 
 impl StoppingRule {
-    pub fn new(problem: &Problem, cost: &Cost) -> Self {
-        let (promise, finest) = if problem.summary.is_f32 { (1e-4, 1e-11) } else { (1e-6, 1e-22) };
-        let asked = problem.settings.tolerance;
-        let aim = if cost.pass < 5e4 { finest } else { asked.unwrap_or(promise).clamp(finest, promise) };
-        // Newton's method doubles the digits with each step.
-        let aim_if_hessian =
-            if problem.spec.loss.is_quadratic() { finest } else { aim.min(promise * promise.sqrt()) };
+    pub fn new(objective: &Objective, tolerance: Tolerance) -> Self {
+        let first_pass = objective.monitor.progress.passes;
         Self {
-            promise,
-            aim,
-            aim_if_hessian,
-            is_asked: asked.is_some(),
-            gains: Vec::new(),
-            is_clean: true,
-            kept_at: None,
+            tolerance,
+            first_pass,
+            gap: Gap::UNKNOWN,
+            bounds_met: 0,
+            is_separable: false,
+            losses: Vec::new(),
         }
     }
 
-    /// Notes a step's gain, and whether the fit may end on that step.
-    pub fn record(&mut self, gain: f64, is_clean: bool) {
-        self.gains.push(gain);
-        self.is_clean = is_clean;
+    pub fn passes(&self, objective: &Objective) -> usize {
+        objective.monitor.progress.passes - self.first_pass
     }
 
-    pub fn weigh(
-        &mut self,
-        value: f64,
-        predicted: f64,
-        noise: &Noise,
-        preconditioner: &Preconditioner,
-        passes: usize,
-    ) -> Verdict {
-        let (is_hessian, doubted) = (preconditioner.is_hessian(), preconditioner.doubt() * predicted.abs());
-        let window = (self.gains.len() / 6).max(2);
-        let lately = self
-            .gains
-            .len()
-            .checked_sub(window)
-            .map_or(f64::INFINITY, |first| self.gains[first..].iter().sum());
-        let gap = match predicted {
-            0.0 => 0.0,
-            _ if is_hessian => doubted,
-            _ => (2.0 * lately).max(doubted),
+    /// One pass only finds the gradient at the start, so a cap of 1 still allows a step.
+    pub fn passes_left(&self, objective: &Objective) -> usize {
+        objective.coordinates.problem.settings.max_passes.max(2).saturating_sub(self.passes(objective))
+    }
+
+    /// Notes a step.
+    pub fn record(&mut self, objective: &mut Objective, at: &Iterate) {
+        objective.monitor.progress.objective = at.value;
+        self.losses.push(at.value);
+    }
+
+    /// Whether some bound has shown what `Converged` needs.
+    pub fn is_met(&self) -> bool {
+        self.bounds_met > 0
+    }
+
+    pub fn judge(&mut self, objective: &Objective, at: &Iterate, gap: Gap) -> Verdict {
+        let verdict = self.tolerance.verdict(gap, at.value, objective.is_widened);
+        let is_met =
+            verdict == Verdict::Converged || Tolerance::is_within(gap, at.value, self.tolerance.required);
+        if is_met || !self.is_met() && gap.total().is_finite() {
+            self.gap = gap;
+        }
+        self.bounds_met += usize::from(is_met || self.is_met());
+        if self.bounds_met > EXTRA_BOUNDS { Verdict::Converged } else { verdict }
+    }
+
+    /// Ends the fit if, without a penalty, its objective is at rounding level. None is negative, so that is its gap.
+    pub fn is_exact_fit(&mut self, objective: &Objective, at: &Iterate) -> bool {
+        let problem = objective.coordinates.problem;
+        let negligible = match problem.spec.loss.is_quadratic() {
+            true => at.rounding.floor,
+            // Never so much that one wrong row among many could hide in it.
+            false => (64.0 * problem.epsilon()).min(1e-4 / problem.summary.rows as f64),
         };
-        // No objective is negative, so it bounds its own gap.
-        let is_within = |tolerance: f64| {
-            value <= noise.exact || gap <= tolerance * value + noise.floor * tolerance / self.promise
+        let is_exact = objective.penalty.is_none() && at.value <= negligible;
+        self.bounds_met += usize::from(is_exact);
+        self.is_separable |= is_exact && !problem.spec.loss.is_quadratic();
+        is_exact
+    }
+
+    pub fn finish(mut self, objective: &Objective, at: &Iterate) -> Solution {
+        let stop = match (self.is_met(), self.passes_left(objective)) {
+            (true, _) => Stop::Converged,
+            (false, 0) => Stop::MaxPasses,
+            (false, _) => Stop::Stalled,
         };
-        if is_within(self.promise) {
-            self.kept_at.get_or_insert(passes);
-        } else if predicted.abs() > self.promise * value + noise.floor {
-            self.kept_at = None;
+        if self.losses.is_empty() {
+            self.losses.push(at.value);
         }
-        let aim = if is_hessian { self.aim_if_hessian } else { self.aim };
-        let patience = |kept_at: usize| match (is_hessian, self.is_asked) {
-            (true, _) => 4,
-            (false, true) => 4 * kept_at + 50,
-            (false, false) => 2 * kept_at + 20,
-        };
-        let has_tried_enough = self.kept_at.is_some_and(|kept_at| passes >= kept_at + patience(kept_at));
-        if is_within(aim) && (self.is_clean || predicted == 0.0) || has_tried_enough {
-            Verdict::Done
-        } else {
-            Verdict::GoOn
+        Solution {
+            point: at.point.clone(),
+            value: at.value,
+            stop,
+            gap: is_provable(objective).then_some(self.gap.total()),
+            is_separable: self.is_separable,
+            losses: self.losses,
+            learning_rate: None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DEFAULT: Tolerance = Tolerance { usual: 1e-6, required: 1e-6, target: 1e-9 };
+
+    fn gap(computed: f64, rounding: f64, floor: f64) -> Gap {
+        Gap { computed, rounding, floor }
+    }
+
+    #[test]
+    fn a_gap_counts_against_the_least_objective_that_it_allows() {
+        assert!(Tolerance::is_within(gap(0.25, 0.0, 0.0), 1.25, 0.25));
+        assert!(!Tolerance::is_within(gap(0.25, 0.0, 0.0), 1.0, 0.25));
+        assert_eq!(gap(4.0, 1.0, 9.0).total(), 36.0);
+    }
+
+    #[test]
+    fn an_unknown_gap_never_converges() {
+        for gap in [
+            Gap::UNKNOWN,
+            gap(f64::NAN, 0.0, 0.0),
+            gap(0.0, f64::INFINITY, 0.0),
+            Gap::between(0.0, f64::NAN, 0.0),
+        ] {
+            assert_eq!(DEFAULT.verdict(gap, 1.0, true), Verdict::GoOn);
         }
     }
 
-    /// `Converged` if the promise has been met, else `stop`.
-    pub fn or(&self, stop: Stop) -> Stop {
-        if self.kept_at.is_some() { Stop::Converged } else { stop }
+    #[test]
+    fn rounding_in_the_gradient_is_no_excuse() {
+        assert_eq!(DEFAULT.verdict(gap(0.0, 1e-7, 0.0), 1.0, false), Verdict::Converged);
+        assert_eq!(DEFAULT.verdict(gap(0.0, 1e-5, 0.0), 1.0, false), Verdict::AtRounding);
+        assert_eq!(DEFAULT.verdict(gap(0.0, 1e-5, 0.0), 1.0, true), Verdict::AtRounding);
     }
 
-    /// The outcome when no step helps. That is convergence if even a fresh model sees almost nothing left.
-    pub fn at_dead_end(
-        &self,
-        value: f64,
-        predicted: f64,
-        noise: &Noise,
-        preconditioner: &Preconditioner,
-    ) -> Stop {
-        if preconditioner.doubt() * predicted.abs() <= self.promise * value + 100.0 * noise.floor {
-            Stop::Converged
-        } else {
-            self.or(Stop::Stalled)
-        }
+    #[test]
+    fn only_the_widest_floats_set_the_floor() {
+        let tight = Tolerance { required: 1e-20, target: 1e-20, ..DEFAULT };
+        assert_eq!(tight.verdict(gap(1e-15, 1e-15, 0.0), 1.0, false), Verdict::AtRounding);
+        assert_eq!(tight.verdict(gap(1e-15, 1e-15, 0.0), 1.0, true), Verdict::Converged);
+        assert_eq!(tight.verdict(gap(1e-12, 1e-15, 0.0), 1.0, true), Verdict::GoOn);
+        assert_eq!(DEFAULT.verdict(gap(1e-30, 0.0, 1e-30), 1e-28, true), Verdict::Converged);
     }
 }

@@ -46,6 +46,8 @@ class Fit(NamedTuple):
     objective: float
     finished: bool
     passes: int
+    gap: float | None
+    separable: bool
     losses: list[float]
     backend: str
     learning_rate: float | None

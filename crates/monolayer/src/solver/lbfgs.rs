@@ -1,11 +1,11 @@
-//! L-BFGS: the last few steps, and what each taught about the curvature along it.
+//! L-BFGS: the last few steps, with the change of the gradient over each.
 
 use std::collections::VecDeque;
 
 use monolayer_core::order::{add_scaled, dot};
 use monolayer_core::vectorized;
 
-use super::line_search::Iterate;
+use super::iterate::Iterate;
 use super::preconditioner::Preconditioner;
 
 pub(super) struct Pair {
@@ -45,27 +45,27 @@ impl History {
     }
 
     /// The factor on the preconditioner's inverse that best explains the latest step.
-    fn gain(&self, preconditioner: &Preconditioner) -> f64 {
-        let gain = self
+    fn scaling(&self, preconditioner: &Preconditioner) -> f64 {
+        let scaling = self
             .pairs
             .back()
             .map_or(1.0, |latest| latest.curvature / preconditioner.inverse_square(&latest.change));
-        if gain.is_normal() { gain } else { 1.0 }
+        if scaling.is_normal() { scaling } else { 1.0 }
     }
 
     /// The two-loop recursion of Nocedal.
     pub fn direction(&self, preconditioner: &Preconditioner, gradient: &[f64]) -> Vec<f64> {
         let mut direction: Vec<f64> = gradient.iter().map(|slope| -slope).collect();
-        let mut shares = vec![0.0; self.pairs.len()];
-        vectorized!(for (pair, share) in self.pairs.iter().zip(&mut shares).rev() {
-            *share = dot(&pair.step, &direction) / pair.curvature;
-            add_scaled(&mut direction, -*share, &pair.change);
+        let mut alphas = vec![0.0; self.pairs.len()];
+        vectorized!(for (pair, alpha) in self.pairs.iter().zip(&mut alphas).rev() {
+            *alpha = dot(&pair.step, &direction) / pair.curvature;
+            add_scaled(&mut direction, -*alpha, &pair.change);
         });
         preconditioner.solve(&mut direction);
-        let gain = self.gain(preconditioner);
-        direction.iter_mut().for_each(|value| *value *= gain);
-        vectorized!(for (pair, share) in self.pairs.iter().zip(&shares) {
-            let correction = share - dot(&pair.change, &direction) / pair.curvature;
+        let scaling = self.scaling(preconditioner);
+        direction.iter_mut().for_each(|value| *value *= scaling);
+        vectorized!(for (pair, alpha) in self.pairs.iter().zip(&alphas) {
+            let correction = alpha - dot(&pair.change, &direction) / pair.curvature;
             add_scaled(&mut direction, correction, &pair.step);
         });
         direction

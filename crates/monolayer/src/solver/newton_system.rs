@@ -1,0 +1,260 @@
+//! A Newton step in some of the entries, and the duality gap that it proves.
+//!
+//! Moving each row's residuals along the step, to `α = r + H δ`, solves the optimality conditions of
+//! those entries exactly, so their share of the gap is about half the Newton decrement however slight
+//! their penalty. The other entries are left to `duality`. `H` may be that of a sample of the rows.
+//!
+//! Without a penalty the same dual point, if it lies inside the conjugate's domain, shows that a
+//! minimum exists (Stiemke's lemma). Under separation it never does, which is how that is found.
+
+use monolayer_core::order::{add_scaled, dot};
+use monolayer_core::{Convexity, Link};
+use monolayer_linalg::{Cholesky, Symmetric};
+
+use super::cost::kernel;
+use super::duality::{Gap, absent_share, is_provable, penalty_term};
+use super::iterate::Iterate;
+use super::least_norm::{NullSpace, dependence_tolerance};
+use super::rounding::column_size;
+use crate::error::Result;
+use crate::problem::{Coordinates, Objective};
+
+/// A column with a smaller pivot than this share of its diagonal entry is lost in rounding.
+const LEAST_PIVOT: f64 = 1e-13;
+/// Under separation the reach is at least 1. Near a minimum it is close to 0.
+pub(super) const SEPARATING_REACH: f64 = 0.9;
+
+/// The entries that can move, of those for which `is_wanted(entry, its place within the output)`.
+pub(super) fn free_entries(objective: &Objective, is_wanted: impl Fn(usize, usize) -> bool) -> Vec<usize> {
+    let (Coordinates { problem, mean_square, .. }, mut entries) = (objective.coordinates, Vec::new());
+    for (output, is_absent) in problem.absent_outputs().into_iter().enumerate() {
+        let first = usize::from(is_absent && !objective.penalty.is_none());
+        let places = (first..mean_square.len()).map(|place| (output * mean_square.len() + place, place));
+        entries.extend(
+            places
+                .filter(|&(entry, place)| mean_square[place] > 0.0 && is_wanted(entry, place))
+                .map(|pair| pair.0),
+        );
+    }
+    entries
+}
+
+pub(super) struct NewtonSystem {
+    /// The entries that it was asked for.
+    entries: Vec<usize>,
+    /// Those that the factor covers. Softmax ignores a move of all outputs, so one output is left out.
+    unknowns: Vec<usize>,
+    cholesky: Cholesky,
+    /// The factored matrix's diagonal.
+    diagonal: Vec<f64>,
+    block_stride: usize,
+    pub step: Vec<f64>,
+    /// `−stepᵀ gradient`.
+    pub decrement: f64,
+}
+
+/// What [`NewtonSystem::bound`] found.
+pub(super) struct Finding {
+    pub gap: Gap,
+    /// Whether some rows' probabilities could go to 0 or 1 at no cost to the others.
+    pub is_separating: bool,
+}
+
+impl NewtonSystem {
+    /// Under L1 the entries must not be zero; otherwise each column's must be there for all outputs.
+    pub fn new(
+        objective: &mut Objective,
+        at: &Iterate,
+        entries: Vec<usize>,
+        block_stride: usize,
+    ) -> Result<Self> {
+        let (coordinates, penalty) = (objective.coordinates, objective.penalty);
+        let (per_output, outputs) = (coordinates.per_output(), coordinates.problem.spec.outputs);
+        let hessian = Symmetric::from_triangle(&objective.hessian(&at.point, &entries, 0, block_stride)?);
+        let is_softmax = coordinates.problem.spec.loss.link() == Link::Softmax;
+        let is_centred = |place: usize| is_softmax && (place == 0 || penalty.l1 == 0.0);
+        // Leaving out the output with most curvature keeps the digits of those with least.
+        let mut curvatures = vec![0.0; outputs];
+        entries
+            .iter()
+            .enumerate()
+            .for_each(|(index, entry)| curvatures[entry / per_output] += hessian.diagonal(index));
+        let may_lead = |output: &usize| {
+            entries.binary_search(&(output * per_output)).is_ok() || !coordinates.problem.settings.bias
+        };
+        let reference =
+            (0..outputs).filter(may_lead).max_by(|&a, &b| curvatures[a].total_cmp(&curvatures[b]));
+        let is_unknown = |&index: &usize| {
+            Some(entries[index] / per_output) != reference || !is_centred(entries[index] % per_output)
+        };
+        let kept: Vec<usize> = (0..entries.len()).filter(is_unknown).collect();
+        let unknowns: Vec<usize> = kept.iter().map(|&index| entries[index]).collect();
+        let places: Vec<usize> = unknowns.iter().map(|entry| entry % per_output).collect();
+
+        let ridge =
+            |place: usize| penalty.l2 * coordinates.penalty_scale[place] * coordinates.penalty_scale[place];
+        // The step is centred afterwards, which turns the penalty's Hessian into λ (I − 1 1ᵀ / outputs).
+        let coupling = |place: usize| if is_centred(place) { ridge(place) / outputs as f64 } else { 0.0 };
+        let fill = |row: usize, out: &mut [f64]| {
+            let (whole, coupling) = (hessian.row(kept[row]), coupling(places[row]));
+            for (out, (&index, &place)) in out.iter_mut().zip(kept[row..].iter().zip(&places[row..])) {
+                *out = whole[index] - if place == places[row] { coupling } else { 0.0 };
+            }
+            out[0] += ridge(places[row]);
+        };
+        let least_pivot = |row: usize, entry: f64| {
+            let resolution =
+                if penalty.is_none() { (8.0 * coordinates.resolution(places[row])).min(1e-3) } else { 0.0 };
+            entry * LEAST_PIVOT.max(resolution * resolution)
+        };
+        let cholesky = Cholesky::new(kernel(), kept.len(), fill, least_pivot);
+        let diagonal =
+            kept.iter().zip(&places).map(|(&index, &place)| hessian.diagonal(index) + ridge(place)).collect();
+
+        let slopes: Vec<f64> =
+            unknowns.iter().map(|&entry| signed_gradient(objective, at, &at.gradient, entry)).collect();
+        let mut solved = slopes.clone();
+        cholesky.solve(&mut solved);
+        let mut step = vec![0.0; at.point.len()];
+        unknowns.iter().zip(&solved).for_each(|(&entry, solved)| step[entry] = -solved);
+        for place in (1..per_output).filter(|&place| is_centred(place)) {
+            let mean = step[place..].iter().step_by(per_output).sum::<f64>() / outputs as f64;
+            step[place..].iter_mut().step_by(per_output).for_each(|entry| *entry -= mean);
+        }
+        Ok(Self {
+            entries,
+            unknowns,
+            cholesky,
+            diagonal,
+            block_stride,
+            step,
+            decrement: dot(&slopes, &solved),
+        })
+    }
+
+    /// What the gradient's rounding adds to the decrement.
+    pub fn rounding(&self, objective: &Objective, at: &Iterate) -> f64 {
+        let per_output = objective.coordinates.per_output();
+        let error =
+            at.rounding.in_gradient + if is_provable(objective) { absent_share(objective, at) } else { 0.0 };
+        let trace =
+            self.cholesky.inverse_trace(|index| column_size(objective, self.unknowns[index] % per_output));
+        error * error * trace / objective.coordinates.problem.spec.outputs as f64
+    }
+
+    /// Reads the rows once more, for the Hessian's product with the step. That also checks the solve.
+    pub fn bound(&self, objective: &mut Objective, at: &Iterate) -> Result<Finding> {
+        let (mut gradient, response) = objective.hessian_product(&at.point, &self.step, self.block_stride)?;
+        add_scaled(&mut gradient, 1.0, &at.gradient);
+        let mut ridge_step = vec![0.0; gradient.len()];
+        objective.add_l2_gradient(objective.penalty.l2, &self.step, &mut ridge_step);
+        let residuals: Vec<f64> = self
+            .unknowns
+            .iter()
+            .map(|&entry| signed_gradient(objective, at, &gradient, entry) + ridge_step[entry])
+            .collect();
+        let unsolved = self.cholesky.inverse_square(residuals.clone()).sqrt();
+        let root = (0.5 * (1.0 + response.reach.min(1.0)) * response.quadratic.abs()
+            + 0.5 * dot(&ridge_step, &self.step))
+        .sqrt()
+            + unsolved;
+        let mut gap =
+            Gap { computed: root * root, rounding: self.rounding(objective, at), floor: at.rounding.floor };
+
+        if !is_provable(objective) {
+            return self.estimate(objective, at, gap, response.reach, &residuals, &gradient);
+        }
+        // The dropped entries join those that only the penalty bounds. A bias has no such bound.
+        let dropped: Vec<usize> = self.cholesky.dropped.iter().map(|&index| self.unknowns[index]).collect();
+        let has_free_bias = dropped.iter().any(|entry| entry % objective.coordinates.per_output() == 0);
+        let solved: Vec<usize> =
+            self.entries.iter().copied().filter(|entry| dropped.binary_search(entry).is_err()).collect();
+        let absent = absent_share(objective, at);
+        let [computed, worst] = [0.0, at.rounding.in_gradient + absent]
+            .map(|error| penalty_term(objective, at, &gradient, &solved, error, 0.0));
+        gap = Gap::between(
+            gap.computed + computed,
+            Gap { floor: 0.0, ..gap }.total() + worst,
+            gap.floor + 4.0 * absent,
+        );
+        Ok(Finding {
+            gap: if response.reach > 1.0 || has_free_bias { Gap::UNKNOWN } else { gap },
+            is_separating: false,
+        })
+    }
+
+    /// Without a dual problem, the decrement is the estimate. Dropped columns must be truly dependent,
+    /// or have lost their curvature to separation.
+    fn estimate(
+        &self,
+        objective: &mut Objective,
+        at: &Iterate,
+        mut gap: Gap,
+        reach: f64,
+        residuals: &[f64],
+        gradient: &[f64],
+    ) -> Result<Finding> {
+        let coordinates = objective.coordinates;
+        let (per_output, loss) = (coordinates.per_output(), coordinates.problem.spec.loss.properties());
+        let mut is_separating = reach >= SEPARATING_REACH;
+        if objective.penalty.l1 > 0.0 {
+            gap.computed += penalty_term(objective, at, gradient, &self.entries, 0.0, 0.0);
+        }
+        if self.cholesky.dropped.is_empty() {
+            return Ok(Finding { gap, is_separating });
+        }
+        // One combination of the null vectors stands for them all.
+        let (mut combination, mut tolerance) = (vec![0.0; at.point.len()], vec![0.0; per_output]);
+        for (index, vector) in
+            self.cholesky.null_vectors(&self.cholesky.dropped).chunks(self.unknowns.len()).enumerate()
+        {
+            let factor =
+                (1.0 + (index as f64 * std::f64::consts::SQRT_2).fract()) / dot(vector, vector).sqrt();
+            self.unknowns.iter().zip(vector).for_each(|(&entry, value)| combination[entry] += factor * value);
+        }
+        combination.chunks(per_output).for_each(|entries| {
+            tolerance.iter_mut().zip(entries).for_each(|(sum, entry)| *sum += entry.abs())
+        });
+        let (_, response) = objective.hessian_product(&at.point, &combination, 1)?;
+        let (count, tolerance) =
+            (self.cholesky.dropped.len() as f64, dependence_tolerance(coordinates, &tolerance));
+        let typical =
+            self.cholesky.dropped.iter().map(|&index| self.diagonal[index].abs()).sum::<f64>() / count;
+        let left =
+            self.cholesky.dropped.iter().map(|&index| residuals[index] * residuals[index]).sum::<f64>();
+        if loss.convexity == Convexity::NonConvex {
+            // Where the curvature is not positive, only the slope says how near a stationary point is.
+            gap.computed += left / (1e-3 * at.value);
+        } else if self.block_stride == 1 && response.reach > (100.0 * tolerance).max(1e-3) {
+            is_separating = true;
+            gap.computed += left.sqrt();
+        } else if response.quadratic > typical * tolerance * tolerance * 4.0 * count {
+            // Either the sample lacks some rows, or columns are nearly dependent but not quite.
+            gap.computed +=
+                if self.block_stride > 1 { f64::INFINITY } else { left * count / response.quadratic };
+        }
+        Ok(Finding { gap, is_separating })
+    }
+
+    /// The dependences among the columns, as the first output in the factor shows them.
+    pub fn null_space(&self, coordinates: &Coordinates) -> NullSpace {
+        let (per_output, mut vectors) = (coordinates.per_output(), Vec::new());
+        let own = self.unknowns.partition_point(|entry| entry / per_output == self.unknowns[0] / per_output);
+        let dropped = &self.cholesky.dropped[..self.cholesky.dropped.partition_point(|&index| index < own)];
+        for vector in self.cholesky.null_vectors(dropped).chunks(self.unknowns.len().max(1)) {
+            let first = vectors.len();
+            vectors.resize(first + per_output, 0.0);
+            self.unknowns[..own]
+                .iter()
+                .zip(vector)
+                .for_each(|(entry, &value)| vectors[first + entry % per_output] = value);
+        }
+        NullSpace::new(coordinates, vectors)
+    }
+}
+
+/// An entry of the whole objective's gradient, the L1 penalty's included.
+fn signed_gradient(objective: &Objective, at: &Iterate, gradient: &[f64], entry: usize) -> f64 {
+    let scale = objective.coordinates.penalty_scale[entry % objective.coordinates.per_output()];
+    gradient[entry] + (objective.penalty.l1 * scale).copysign(at.point[entry])
+}

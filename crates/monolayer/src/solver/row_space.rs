@@ -1,0 +1,287 @@
+//! More features than rows, without L1: solving in the space that the rows span.
+//!
+//! Let `Z` be the centred rows in the penalty's units, and `Z = C Q` with orthonormal rows in `Q`. The
+//! weights `Qᵀ β` have the scores `C β` and the norm of `β`, and the optimum is among them. So the
+//! problem is the same one on the square matrix `C`, with the same proof, and has the least norm for free.
+//!
+//! `C` is the Cholesky factor of `Z Zᵀ`, which leaves `Q = C⁻¹ Z` implicit. That squares the condition
+//! number, so when it is too large, Gram-Schmidt writes `Q` out.
+
+use monolayer_core::order::{BLOCK, add_scaled, dot};
+use monolayer_core::{Float, Rows, gram, transpose, vectorized};
+use monolayer_linalg::{Cholesky, Orthonormal, Symmetric};
+
+use super::cost::kernel;
+use super::method::Methods;
+use super::solution::{Solution, Visitor};
+use crate::data::{Dataset, typed};
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::model::Model;
+use crate::problem::{Coordinates, Objective, Penalty, Problem};
+use crate::rows::{self, Gathered};
+use crate::settings::{Init, Scale, Settings};
+
+/// The most relative error that the implicit basis may leave in the weights, with a penalty and without.
+const MOST_ERROR: [f64; 2] = [1e-7, 1e-11];
+
+/// Returns the penalties that are left, which is all of them if the rows span nothing.
+pub(super) fn follow_path<'p>(
+    objective: &mut Objective,
+    mut penalties: &'p [Penalty],
+    start: &[f64],
+    visit: &mut Visitor,
+) -> Result<&'p [Penalty]> {
+    let (coordinates, problem) = (objective.coordinates, objective.coordinates.problem);
+    let least_l2 = penalties.iter().map(|penalty| penalty.l2).fold(f64::INFINITY, f64::min);
+    for is_explicit in [false, true] {
+        let (data, engine) = objective.rows.gather()?;
+        let Some((space, reduced)) = RowSpace::new(coordinates, &data, &engine, least_l2, is_explicit) else {
+            continue;
+        };
+        let init = space.reduce(coordinates, &data, start);
+        let Settings { bias, max_passes, tolerance, .. } = *problem.settings;
+        let (model, scale) = (Some(problem.spec.loss), Scale::None);
+        let settings = Settings { model, scale, bias, max_passes, tolerance, init, ..Settings::default() };
+        let inner_rows = &mut *rows::open(&reduced.dataset()?, 0, engine)?;
+        let inner_problem = Problem::new(inner_rows, &settings)?;
+        let inner = Coordinates::new(&inner_problem);
+        let mut methods = Methods::new(&inner, inner.start()?);
+        let required = methods.tolerance.required;
+        methods.tolerance.tighten(0.25 * required);
+        while let [penalty, rest @ ..] = penalties {
+            let inner_objective =
+                &mut Objective { penalty: *penalty, ..Objective::new(&inner, inner_rows, objective.monitor) };
+            let solution = methods.solve(inner_objective, f64::INFINITY)?;
+            // The basis errs in the scores, by a share of their size.
+            let curvature = if problem.spec.loss.is_quadratic() { 1.0 } else { solution.value };
+            let squares: f64 = solution
+                .point
+                .chunks(inner.per_output())
+                .map(|entries| dot(&entries[1..], &entries[1..]))
+                .sum();
+            let root = (space.error * space.error * curvature * squares).sqrt()
+                + (space.error + problem.epsilon()) * solution.value.sqrt();
+            if !is_explicit
+                && solution.gap.is_some()
+                && root * root > 0.25 * required.max(4e-14) * solution.value
+            {
+                break;
+            }
+            let gap = solution.gap.map(|gap| (gap.sqrt() + root) * (gap.sqrt() + root));
+            let point = space.expand(coordinates, &objective.rows.gather()?.0, &inner.model(&solution.point));
+            objective.penalty = *penalty;
+            visit(Solution { point, gap, ..solution }, objective)?;
+            penalties = rest;
+        }
+        if penalties.is_empty() {
+            break;
+        }
+    }
+    Ok(penalties)
+}
+
+enum Basis {
+    /// The factor of `Z Zᵀ`.
+    Implicit(Cholesky),
+    /// `Q`.
+    Explicit(Vec<f64>),
+}
+
+struct RowSpace {
+    /// The rows that have weight.
+    rows: Vec<u32>,
+    /// What takes each centred column to the penalty's units.
+    factors: Vec<f64>,
+    basis: Basis,
+    rank: usize,
+    /// The relative error in `Q Qᵀ = I`.
+    error: f64,
+}
+
+impl RowSpace {
+    /// Also returns `C`, with the rows' targets and weights.
+    fn new(
+        coordinates: &Coordinates,
+        data: &Dataset,
+        engine: &Engine,
+        least_l2: f64,
+        is_explicit: bool,
+    ) -> Option<(Self, Gathered)> {
+        let (problem, weight) =
+            (coordinates.problem, |row: u32| coordinates.problem.spec.weight(data, row as usize));
+        let mut rows: Vec<u32> =
+            data.selected().iter().map(|row| row as u32).filter(|&row| weight(row) > 0.0).collect();
+        // Centred rows add up to zero, so the last is left out of the basis. The heaviest is the safest.
+        let heaviest = (0..rows.len()).max_by(|&a, &b| weight(rows[a]).total_cmp(&weight(rows[b])))?;
+        rows[heaviest..].rotate_left(1);
+        let scales = coordinates.scale.iter().zip(&coordinates.penalty_scale[1..]);
+        let factors = scales
+            .map(|(&scale, penalty_scale)| if scale > 0.0 { scale / penalty_scale } else { 0.0 })
+            .collect();
+        let mut space = Self { rows, factors, basis: Basis::Explicit(Vec::new()), rank: 0, error: 0.0 };
+        let values = if is_explicit {
+            space.orthonormalise(coordinates, data, least_l2)
+        } else {
+            let most_curvature = problem.spec.loss.properties().greatest_curvature
+                * weight(*space.rows.last()?)
+                / problem.columns.weight;
+            space.factor(coordinates, data, engine, most_curvature / least_l2)?
+        };
+        let mut reduced = Gathered::with_features(data, Rows::Picked(&space.rows), values, space.rank);
+        reduced.weights = space.rows.iter().map(|&row| weight(row)).collect();
+        (space.rank > 0).then_some((space, reduced))
+    }
+
+    /// `sensitivity` is how much an error in `Z Zᵀ` can matter, given the penalty.
+    fn factor(
+        &mut self,
+        coordinates: &Coordinates,
+        data: &Dataset,
+        engine: &Engine,
+        sensitivity: f64,
+    ) -> Option<Vec<f64>> {
+        let (count, width, bias) = (self.rows.len(), self.factors.len(), coordinates.problem.settings.bias);
+        // The features play the part of a Gram matrix's rows.
+        let pack = |block: usize, length: usize, stride: usize, packed: &mut [f64]| {
+            let (first, depth) = (block * BLOCK, BLOCK.min(width - block * BLOCK));
+            typed!(data.matrix.values, values => vectorized!({
+                let row = |index: usize| &values[self.rows[index.min(length - 1)] as usize * width + first..];
+                transpose(row, stride, Float::widen, &mut packed[..depth * stride]);
+                for (column, packed) in (first..first + depth).zip(packed.chunks_exact_mut(stride)) {
+                    let (centre, factor) = (coordinates.centre[column], self.factors[column]);
+                    packed.iter_mut().for_each(|value| *value = (*value - centre) * factor);
+                }
+            }));
+            depth
+        };
+        let products = Symmetric::from_triangle(&gram::triangle(
+            &*engine.kernels.get(),
+            count,
+            width.div_ceil(BLOCK),
+            &engine.threads,
+            pack,
+        ));
+        let factor = |shift: f64, rank: usize| {
+            let fill = |row: usize, out: &mut [f64]| {
+                out.copy_from_slice(&products.row(row)[row..]);
+                out[0] += shift;
+            };
+            let cholesky =
+                Cholesky::new(kernel(), count, fill, |row, _| if row < rank { 0.0 } else { f64::INFINITY });
+            Some(cholesky).filter(|cholesky| cholesky.dropped.len() == count - rank)
+        };
+        let most_error = MOST_ERROR[usize::from(sensitivity.is_infinite())];
+        self.rank = count - usize::from(bias);
+        let mut cholesky = factor(0.0, self.rank);
+        let trace = |cholesky: &Cholesky| cholesky.inverse_trace(|row| products.diagonal(row).sqrt());
+        self.error = cholesky.as_ref().map_or(f64::INFINITY, |cholesky| f64::EPSILON * trace(cholesky));
+        if self.error.is_nan() || self.error > most_error {
+            // Under a penalty that dwarfs it, a shift of the diagonal does no harm.
+            let shift = 16.0
+                * f64::EPSILON
+                * (count as f64).sqrt()
+                * (0..count).map(|row| products.diagonal(row)).fold(0.0, f64::max);
+            (self.rank, self.error) = (count, 2.0 * shift * sensitivity);
+            cholesky = (self.error <= most_error).then(|| factor(shift, count)).flatten();
+        }
+        let (cholesky, mut values) = (cholesky?, vec![0.0; count * self.rank]);
+        for (row, values) in values.chunks_exact_mut(self.rank.max(1)).enumerate() {
+            values[..row].copy_from_slice(cholesky.column(row));
+            values.get_mut(row).into_iter().for_each(|value| *value = cholesky.diagonal(row));
+        }
+        self.basis = Basis::Implicit(cholesky);
+        Some(values)
+    }
+
+    fn orthonormalise(&mut self, coordinates: &Coordinates, data: &Dataset, least_l2: f64) -> Vec<f64> {
+        let width = self.factors.len();
+        let mut z = vec![0.0; self.rows.len() * width];
+        self.rows
+            .iter()
+            .zip(z.chunks_mut(width))
+            .for_each(|(&row, z)| self.add_row(coordinates, data, row, 1.0, z));
+        let coarsest = (1..=width).map(|entry| coordinates.resolution(entry)).fold(0.0, f64::max);
+        let tolerance = if least_l2 == 0.0 { coarsest.clamp(1e-12, 1e-4) } else { 1e-14 };
+        let Orthonormal { basis, coordinates, rank } =
+            Orthonormal::new(z, &coordinates.penalty_scale[1..], tolerance);
+        (self.basis, self.rank, self.error) = (Basis::Explicit(basis), rank, 16.0 * f64::EPSILON);
+        coordinates
+    }
+
+    /// `sums += amount × ` a row of `Z`.
+    fn add_row(&self, coordinates: &Coordinates, data: &Dataset, row: u32, amount: f64, sums: &mut [f64]) {
+        let columns = coordinates.centre.iter().zip(&self.factors);
+        typed!(data.matrix.values, values => vectorized!({
+            for ((sum, x), (centre, factor)) in sums.iter_mut().zip(&values[row as usize * self.factors.len()..]).zip(columns) {
+                *sum = amount.mul_add((x.widen() - centre) * factor, *sum);
+            }
+        }));
+    }
+
+    /// A starting point's projection, `β = Q w`.
+    fn reduce(&self, coordinates: &Coordinates, data: &Dataset, point: &[f64]) -> Init {
+        let (problem, width) = (coordinates.problem, self.factors.len());
+        if point == coordinates.constant_guess() {
+            return Init::Zeros;
+        }
+        let project = |entries: &[f64]| {
+            let weights: Vec<f64> = entries
+                .iter()
+                .zip(&coordinates.penalty_scale)
+                .skip(1)
+                .map(|(entry, scale)| entry * scale)
+                .collect();
+            let score = |&row: &u32| {
+                let mut z = vec![0.0; width];
+                self.add_row(coordinates, data, row, 1.0, &mut z);
+                dot(&z, &weights)
+            };
+            match &self.basis {
+                Basis::Explicit(basis) => basis.chunks(width).map(|vector| dot(vector, &weights)).collect(),
+                Basis::Implicit(cholesky) => {
+                    let mut scores: Vec<f64> = self.rows.iter().map(score).collect();
+                    cholesky.forward(&mut scores);
+                    scores[..self.rank].to_vec()
+                }
+            }
+        };
+        let (weights, bias) = point.chunks(width + 1).map(|entries| (project(entries), entries[0])).unzip();
+        Init::Model(Box::new(Model::unchecked(
+            problem.spec.loss,
+            problem.summary.labels.clone(),
+            weights,
+            bias,
+        )))
+    }
+
+    /// The point with the weights `Qᵀ β`.
+    fn expand(&self, coordinates: &Coordinates, data: &Dataset, reduced: &Model) -> Vec<f64> {
+        let width = self.factors.len();
+        let mut point = vec![0.0; reduced.outputs() * (width + 1)];
+        for ((entries, beta), &bias) in point.chunks_mut(width + 1).zip(&reduced.weights).zip(&reduced.bias) {
+            let weights = &mut entries[1..];
+            match &self.basis {
+                Basis::Explicit(basis) => {
+                    vectorized!(for (vector, &amount) in basis.chunks(width).zip(beta) {
+                        add_scaled(weights, amount, vector);
+                    })
+                }
+                Basis::Implicit(cholesky) => {
+                    let mut amounts = beta.clone();
+                    amounts.resize(self.rows.len(), 0.0);
+                    cholesky.backward(&mut amounts);
+                    self.rows
+                        .iter()
+                        .zip(amounts)
+                        .for_each(|(&row, amount)| self.add_row(coordinates, data, row, amount, weights));
+                }
+            }
+            for (weight, &scale) in weights.iter_mut().zip(&coordinates.penalty_scale[1..]) {
+                *weight = if scale > 0.0 { *weight / scale } else { 0.0 };
+            }
+            entries[0] = bias;
+        }
+        point
+    }
+}
