@@ -7,7 +7,7 @@ use criterion::Criterion;
 use monolayer_core::{Backend, Data, Features, Level, Moments, Rows, Sums, Want};
 use monolayer_parallel::Threads;
 use monolayer_sparse::{Method, Sparse, SparseBackend};
-use monolayer_suite::{Arrays, Case, digest};
+use monolayer_suite::{Arrays, Case, digest, reference};
 
 use crate::passes::checked;
 
@@ -25,7 +25,8 @@ pub fn bench(criterion: &mut Criterion) {
             |threads| Sparse::new(made.0.compressed(), Level::new(), Threads::new(NonZero::new(threads)));
         let pass = |method, threads| {
             let data = Data { features: Features { values: &[], width, shift: None }, ..made.1.data() };
-            let (mut backend, parameters) = (SparseBackend::new(sparse(threads), data, method), &made.2);
+            let (mut backend, parameters) =
+                (SparseBackend::new(sparse(threads), &reference().kernels, data, method), &made.2);
             move |sums: &mut Sums<f64>| {
                 backend.pass(parameters, Rows::Span(0, rows), Want::Both, sums).expect("it runs")
             }

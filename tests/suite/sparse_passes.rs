@@ -85,7 +85,10 @@ fn compare_in<T: Float>(case: Case, density: f64) {
     for (((method, threads), (set, level)), matrix) in ways.into_iter().zip(sets).zip(matrices.iter().cycle())
     {
         let sparse = Sparse::new(*matrix, level, Threads::new(NonZero::new(threads)).eager());
-        let mut found = requests(&pass, &mut SparseBackend::new(sparse.clone(), pass.data(), method));
+        let mut found = requests(
+            &pass,
+            &mut SparseBackend::new(sparse.clone(), &reference().kernels, pass.data(), method),
+        );
         found.extend(statistics(sparse.moments(weights, pass.rows())));
         if let Some(difference) = first_difference(&expected, &found) {
             panic!(
@@ -127,8 +130,8 @@ fn features_and_outputs_on_both_sides_of_each_strand_run_and_vector() {
 
 #[test]
 fn many_tiles_many_panels_and_a_gram_matrix_in_parts() {
-    compare(600, 9_000, 1, 0.002, 0);
-    compare(300, 9_000, 3, 0.002, 4);
+    compare(300, 34_000, 1, 0.002, 0);
+    compare(40, 34_000, 3, 0.002, 4);
     compare(40, 1_100, 1, 0.02, 3);
     compare(2 * 65_536 + 300, 17, 1, 0.001, 1);
     compare(8 * 65_536 + 1, 2, 2, 0.001, 0);

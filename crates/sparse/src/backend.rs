@@ -3,8 +3,8 @@
 use monolayer_core::order::{self, BLOCK};
 use monolayer_core::tree::{Schedule, Tree};
 use monolayer_core::{
-    Backend, BackendError, Data, Float, Loss, ROWS_AHEAD, Rows, Scratch, Step, Sums, Want, descend_by_passes,
-    vectorized,
+    Backend, BackendError, Data, Float, Kernels, Loss, ROWS_AHEAD, Rows, Scratch, Step, Sums, Want,
+    descend_by_passes, vectorized,
 };
 
 use crate::scores::Scorer;
@@ -24,6 +24,7 @@ pub enum Method {
 /// Passes over a sparse matrix.
 pub struct SparseBackend<'a, T> {
     sparse: Sparse<'a, T>,
+    kernels: Kernels,
     data: Data<'a, T>,
     method: Method,
     shift: Shift<T>,
@@ -33,11 +34,13 @@ pub struct SparseBackend<'a, T> {
 }
 
 impl<'a, T: Float> SparseBackend<'a, T> {
-    /// The matrix takes the place of `data.features.values`, which is not read.
-    pub fn new(sparse: Sparse<'a, T>, data: Data<'a, T>, method: Method) -> Self {
+    /// The matrix takes the place of `data.features.values`, which is not read. `kernels` serve
+    /// the Gram matrices that have too few zeros to be worth skipping.
+    pub fn new(sparse: Sparse<'a, T>, kernels: &Kernels, data: Data<'a, T>, method: Method) -> Self {
         let shift = Shift::new(data.features.shift.as_deref().unwrap_or_default());
         Self {
             sparse,
+            kernels: kernels.clone(),
             data,
             method,
             shift,
@@ -57,15 +60,19 @@ impl<'a, T: Float> SparseBackend<'a, T> {
     fn tuned(&mut self, parameters: &[T], rows: Rows, want: Want, sums: &mut Sums<T>) {
         let Self { sparse, data, shift, weights, room, .. } = self;
         let scorer = Scorer::new(parameters, data.outputs, shift, (sparse.level, &sparse.threads), weights);
-        let block = |rows: Rows, scores: &mut [T]| {
+        let block = |index: usize, scores: &mut [T]| {
+            let rows = rows.block(index);
             scorer.scores(&sparse.matrix, rows, scores);
+            for (row, scores) in rows.iter().zip(scores.chunks_mut(data.outputs)) {
+                plain::forget_if_weightless(data.weight(row), scores);
+            }
             let mut gradient = vec![T::ZERO; data.outputs];
             Sums { loss: residuals(data, rows, scores, &mut gradient), gradient }
         };
         if want == Want::Loss {
             let leaf = |index, scratch: &mut Scratch<T>, sums: &mut Sums<T>| {
                 let [scores] = scratch.parts([rows.block(index).count() * data.outputs]);
-                *sums = block(rows.block(index), scores);
+                *sums = block(index, scores);
             };
             sums.loss =
                 sparse.threads.fold(rows.blocks(), BLOCK * sparse.row_nanoseconds(data.outputs), leaf).loss;
@@ -91,6 +98,7 @@ impl<'a, T: Float> SparseBackend<'a, T> {
             x.clear();
             shift.for_each(matrix, row, |column, value| x.push((column, value)));
             plain::scores(&x, parameters, &mut z);
+            plain::forget_if_weightless(data.weight(row), &mut z);
             data.loss.residuals(&mut z[..], data.target(row), data.weight(row));
             if is_penalised {
                 x.iter().for_each(|&(column, value)| full[column] = value);
@@ -150,7 +158,7 @@ impl<T: Float> Backend<T> for SparseBackend<'_, T> {
         request: &monolayer_core::gram::Request,
         rows: Rows,
     ) -> Result<Vec<f64>, BackendError> {
-        Ok(gram::compute(&self.sparse, (&self.data, &self.shift), request, rows))
+        Ok(gram::compute((&self.sparse, &self.kernels), (&self.data, &self.shift), request, rows))
     }
 
     /// A batch is summed once, which would not repay a plan.

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use monolayer_core::{Float, vectorized};
 
+use crate::stream::stream;
+
 /// Column indices or row pointers of 32 or 64 bits, signed or not, read in place.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
@@ -199,13 +201,11 @@ impl<'a, T: Float> Compressed<'a, T> {
     /// Visits a span of entries, with a loop of its own for each kind of storage.
     #[inline(always)]
     pub(crate) fn for_each(&self, span: Range<usize>, mut visit: impl FnMut(usize, T)) {
-        either!(self.columns, columns => match self.values {
-            Some(values) => for (&column, &value) in columns[span.clone()].iter().zip(&values[span]) {
-                visit(column as usize, value);
-            },
-            None => for &column in &columns[span] {
-                visit(column as usize, T::ONE);
-            },
-        })
+        either!(self.columns, columns => stream(
+            &columns[span.clone()],
+            self.values.map(|values| &values[span]),
+            #[inline(always)]
+            |column, value| visit(column as usize, value),
+        ))
     }
 }

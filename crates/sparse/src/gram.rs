@@ -1,16 +1,19 @@
-//! Gram matrices, from the pairs of entries within each row.
+//! Gram matrices: from the pairs of entries within each row, or if those are many, by a dense kernel.
 
-use monolayer_core::gram::{Request, row_start};
+use monolayer_core::gram::{self, Request, row_start};
 use monolayer_core::order::BLOCK;
 use monolayer_core::tree::{Partial, Schedule};
-use monolayer_core::{Data, Float, Rows, Scratch, vectorized};
+use monolayer_core::{Data, Float, Kernels, Rows, Scratch, vectorized};
 
+use crate::plain::forget_if_weightless;
 use crate::scores::Scorer;
-use crate::shift::Shift;
+use crate::shift::{Shift, convert};
 use crate::sums::Sparse;
 
 /// Entries of the triangle that go through the tree together, which bounds the partial sums.
 const PANEL: usize = 1 << 19;
+/// A dense kernel multiplies about the square of this many pairs in the time of one here.
+const FASTER: usize = 7;
 /// Entries that share a mark.
 const STRETCH: usize = 8;
 
@@ -52,7 +55,7 @@ impl<U: Float> Partial for Marked<U> {
 
 /// What [`monolayer_core::gram::compute`] gives. A column whose centre is not zero has no zeros to skip.
 pub(crate) fn compute<T: Float>(
-    sparse: &Sparse<T>,
+    (sparse, kernels): (&Sparse<T>, &Kernels),
     (data, shift): (&Data<T>, &Shift<T>),
     request: &Request,
     rows: Rows,
@@ -68,25 +71,49 @@ pub(crate) fn compute<T: Float>(
         let [scores] = scratch.parts([weights.len() * data.outputs]);
         scorer.scores(&sparse.matrix, blocks[index], scores);
         vectorized!(sparse.level, _ => for (weight, scores) in weights.iter_mut().zip(scores.chunks_mut(data.outputs)) {
-            data.loss.predict(scores);
-            *weight *= data.loss.curvature(scores);
-        });
+                    forget_if_weightless(*weight, scores);
+        data.loss.predict(scores);
+                    *weight *= data.loss.curvature(scores);
+                });
     };
     let weights = sparse.threads.fold(blocks.len(), BLOCK * sparse.row_nanoseconds(data.outputs), leaf);
     match request.in_f64 {
-        true => triangle::<T, f64>(sparse, request, &blocks, &weights),
-        false => triangle::<T, T>(sparse, request, &blocks, &weights),
+        true => triangle::<T, f64>(sparse, kernels, request, &blocks, &weights),
+        false => triangle::<T, T>(sparse, kernels, request, &blocks, &weights),
     }
 }
 
 fn triangle<T: Float, U: Float>(
     sparse: &Sparse<T>,
+    kernels: &Kernels,
     request: &Request,
     blocks: &[Rows],
     weights: &[T],
 ) -> Vec<f64> {
     let (centre, scale) = (Shift::new(&U::narrow_all(&request.centre)), U::narrow_all(&request.scale));
     let (size, filled) = (scale.len() + 1, sparse.matrix.entries_per_row() + centre.0.len() + 4);
+    if size < FASTER * filled {
+        // One block at a time is written out in full.
+        let pack = |index: usize, length: usize, stride: usize, packed: &mut [U]| {
+            let zeros: Vec<U> = request
+                .centre
+                .iter()
+                .zip(&scale)
+                .map(|(&centre, &scale)| -U::narrow(centre) * scale)
+                .collect();
+            let rows = blocks[index].iter().zip(&weights[index * BLOCK..]).zip(packed.chunks_mut(stride));
+            vectorized!(sparse.level, _ => for ((row, weight), u) in rows {
+                let root = U::narrow(weight.widen().sqrt());
+                u[0] = root;
+                u[1..length].iter_mut().zip(&zeros).for_each(|(u, &zero)| *u = zero * root);
+                for (column, x) in sparse.matrix.row(row).take_while(|entry| entry.0 + 1 < length && root != U::ZERO) {
+                    u[column + 1] = (convert::<T, U>(x) - U::narrow(request.centre[column])) * scale[column] * root;
+                }
+            });
+            blocks[index].count()
+        };
+        return gram::triangle(&*kernels.get(), size, blocks.len(), &sparse.threads, pack);
+    }
     let (mut triangle, mut first) = (Vec::with_capacity(row_start(size)), 0);
     while first < size {
         let end = (first + 1..size).find(|&end| row_start(end) - row_start(first) >= PANEL).unwrap_or(size);

@@ -20,6 +20,7 @@ mod plain;
 mod plan;
 mod scores;
 mod shift;
+mod stream;
 mod sums;
 mod tile;
 

@@ -27,6 +27,7 @@ pub(crate) fn block<T: Float>(
         x.clear();
         shift.for_each(matrix, row, |column, value| x.push((column, value)));
         scores(&x, parameters, z);
+        forget_if_weightless(data.weight(row), z);
         let loss = data.loss.residuals(z, data.target(row), data.weight(row));
         loss_strands[position % STRANDS] += loss.widen();
         if want == Want::Loss {
@@ -70,5 +71,13 @@ pub(crate) fn scores<T: Float>(x: &[(usize, T)], parameters: &[T], z: &mut [T]) 
             score += chain;
         }
         z[output] = score + biases[output];
+    }
+}
+
+/// A weight of zero cancels any finite loss, but not one that has overflowed.
+#[inline(always)]
+pub(crate) fn forget_if_weightless<T: Float>(weight: T, scores: &mut [T]) {
+    if weight == T::ZERO {
+        scores.fill(T::ZERO);
     }
 }

@@ -1,22 +1,24 @@
 //! Scores, row by row. With many outputs the weights are transposed, so that a feature's fill a vector.
 
+use fearless_simd::prelude::*;
+use monolayer_core::hardware::prefetch_all;
 use monolayer_core::order::{self, RUN, STRANDS};
-use monolayer_core::{Float, Level, Rows, Scratch, vectorized};
+use monolayer_core::{Float, Level, Rows, SLACK, Scratch, vectorized};
 use monolayer_parallel::Threads;
 
 use crate::compressed::Compressed;
 use crate::shift::Shift;
 
-/// Outputs that are computed together. It changes no bit.
-pub(crate) const LANES: usize = 8;
+/// Weights of up to so many bytes stay in cache unasked.
+const CACHED: usize = 1 << 19;
 /// Features that one thread transposes at a time.
-const STRETCH: usize = 4096;
+const STRETCH: usize = 128;
 
 /// A model's parameters, arranged for the scores of sparse rows. The arithmetic is in `U`.
 pub struct Scorer<'a, U> {
     level: Level,
     shift: &'a Shift<U>,
-    /// For one output in strands, as given. Otherwise, for each group of outputs, a vector per feature.
+    /// For one output in strands, as given. Otherwise whole vectors for each feature.
     weights: &'a [U],
     biases: &'a [U],
 }
@@ -35,14 +37,13 @@ impl<'a, U: Float> Scorer<'a, U> {
         if order::scores_in_strands(width, outputs) {
             return Self { level, shift, weights, biases };
         }
-        let [transposed] = room.parts([outputs.next_multiple_of(LANES) * width]);
-        let groups =
-            transposed.as_chunks_mut::<LANES>().0.chunks_mut(width).zip(weights.chunks(LANES * width));
-        let stretches =
-            groups.flat_map(|(to, from)| to.chunks_mut(STRETCH).enumerate().map(move |to| (to, from)));
-        threads.deal(&mut vec![(); threads.useful(weights.len())], stretches, |(), ((index, to), from)| {
-            for (column, vector) in (index * STRETCH..).zip(to) {
-                *vector = std::array::from_fn(|lane| from.get(lane * width + column).map_or(U::ZERO, |&w| w));
+        let padded = outputs.next_multiple_of(vectorized!(level, simd => lanes::<U, _>(simd)));
+        let [transposed] = room.parts([padded * width]);
+        let stretches = transposed.chunks_mut(STRETCH * padded).zip((0..).step_by(STRETCH));
+        threads.deal(&mut vec![(); threads.useful(weights.len())], stretches, |(), (to, first)| {
+            to.fill(U::ZERO);
+            for (output, from) in weights.chunks(width).enumerate() {
+                to.chunks_exact_mut(padded).zip(&from[first..]).for_each(|(to, &weight)| to[output] = weight);
             }
         });
         Self { level, shift, weights: transposed, biases }
@@ -52,7 +53,7 @@ impl<'a, U: Float> Scorer<'a, U> {
     pub fn scores<T: Float>(&self, matrix: &Compressed<T>, rows: Rows, out: &mut [U]) {
         match order::scores_in_strands(matrix.width(), self.biases.len()) {
             true => vectorized!(self.level, _ => self.in_strands(matrix, rows, out)),
-            false => vectorized!(self.level, _ => self.in_runs(matrix, rows, out)),
+            false => vectorized!(self.level, simd => self.in_runs(simd, matrix, rows, out)),
         }
     }
 
@@ -81,34 +82,45 @@ impl<'a, U: Float> Scorer<'a, U> {
     }
 
     #[inline(always)]
-    fn in_runs<T: Float>(&self, matrix: &Compressed<T>, rows: Rows, out: &mut [U]) {
-        let groups = self.weights.as_chunks::<LANES>().0.chunks(matrix.width());
-        for (weights, first) in groups.zip((0..).step_by(LANES)) {
-            for (row, out) in rows.iter().zip(out.chunks_mut(self.biases.len())) {
-                let (mut score, mut chain, mut run) = ([U::ZERO; LANES], [U::ZERO; LANES], 0);
+    fn in_runs<T: Float, S: Simd>(&self, simd: S, matrix: &Compressed<T>, rows: Rows, out: &mut [U]) {
+        let (lanes, outputs) = (lanes::<U, S>(simd), self.biases.len());
+        let (padded, zeros) = (outputs.next_multiple_of(lanes), <U::Native<S>>::splat(simd, U::ZERO));
+        // Hidden, so that they are loaded. The selection that the compiler prefers is slower.
+        let factors = std::hint::black_box([[U::ONE, U::ZERO], [U::ZERO, U::ONE]]);
+        for (position, (row, out)) in rows.iter().zip(out.chunks_mut(outputs)).enumerate() {
+            if position + 1 < rows.count() && size_of_val(self.weights) > CACHED {
+                for (column, _) in matrix.row(rows.at(position + 1)) {
+                    prefetch_all(&self.weights[column * padded..][..padded]);
+                }
+            }
+            for first in (0..outputs).step_by(lanes) {
+                let (weights, mut score, mut chain, mut run) = (&self.weights[first..], zeros, zeros, 0);
                 self.shift.for_each(
                     matrix,
                     row,
                     #[inline(always)]
                     |column, value| {
                         // No branch could predict where a run ends. Products with 0 and 1 are exact.
-                        let goes_on = usize::from(column / RUN == run);
-                        let (ended, kept) = ([U::ONE, U::ZERO][goes_on], [U::ZERO, U::ONE][goes_on]);
-                        let weights = weights[column];
-                        for lane in 0..LANES {
-                            score[lane] = chain[lane].fma(ended, score[lane]);
-                            chain[lane] = weights[lane].fma(value, chain[lane] * kept);
-                        }
+                        let [ended, kept] = factors[usize::from(column / RUN == run)];
+                        let weights = <U::Native<S>>::from_slice(simd, &weights[column * padded..][..lanes]);
+                        score = chain.mul_add_precise(<U::Native<S>>::splat(simd, ended), score);
+                        chain = weights.mul_add_precise(<U::Native<S>>::splat(simd, value), chain * kept);
                         run = column / RUN;
                     },
                 );
-                for lane in 0..LANES {
-                    score[lane] += chain[lane];
-                }
-                for ((out, &bias), &score) in out[first..].iter_mut().zip(&self.biases[first..]).zip(&score) {
+                let mut scores = [U::ZERO; SLACK];
+                (score + chain).store_slice(&mut scores[..lanes]);
+                for ((out, &bias), &score) in
+                    out[first..].iter_mut().zip(&self.biases[first..]).zip(&scores[..lanes])
+                {
                     *out = score + bias;
                 }
             }
         }
     }
+}
+
+#[inline(always)]
+fn lanes<U: Float, S: Simd>(_: S) -> usize {
+    <U::Native<S>>::LEN
 }

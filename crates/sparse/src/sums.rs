@@ -9,9 +9,12 @@ use monolayer_parallel::Threads;
 
 use crate::compressed::Compressed;
 use crate::plan::Plan;
-use crate::scores::LANES;
+
 use crate::shift::{Shift, convert};
 use crate::tile::{PANEL, Tile};
+
+/// Outputs whose products are summed together. It changes no bit.
+const LANES: usize = 8;
 
 /// A matrix with the threads that work on it. Clones share the plan of the rows last summed.
 #[derive(Clone)]
@@ -75,7 +78,7 @@ impl<'a, T: Float> Sparse<'a, T> {
     }
 
     /// `Rᵀ (X − shift)` over one or more `rows`: overwrites the start of `out` with a row of sums for
-    /// each output. `leaf` writes a block's part of `R`, a row of `outputs` factors for each of its
+    /// each output. Given its index, `leaf` writes a block's part of `R`, a row of `outputs` factors for each of its
     /// rows. Whatever else it sums is added in the tree, and returned.
     pub fn products<U: Float, P: Partial>(
         &self,
@@ -83,7 +86,7 @@ impl<'a, T: Float> Sparse<'a, T> {
         outputs: usize,
         room: &mut Room<U>,
         out: &mut Vec<U>,
-        leaf: impl Fn(Rows, &mut [U]) -> P + Sync,
+        leaf: impl Fn(usize, &mut [U]) -> P + Sync,
     ) -> P {
         let (plan, width) = (self.plan(rows), self.matrix.width());
         let padded = if outputs == 1 { 1 } else { outputs.next_multiple_of(LANES) };
@@ -96,8 +99,10 @@ impl<'a, T: Float> Sparse<'a, T> {
             let mut leaves: Vec<P> = (0..rows.blocks()).map(|_| P::default()).collect();
             let blocks = factors.chunks_mut(BLOCK * padded).zip(&mut leaves).enumerate();
             self.threads.deal(&mut room.workers, blocks, |_, (block, (factors, sums))| {
-                let rows = rows.block(block);
-                *sums = leaf(rows, &mut factors[..rows.count() * outputs]);
+                *sums = leaf(
+                    index * (PANEL / BLOCK) + block,
+                    &mut factors[..rows.block(block).count() * outputs],
+                );
                 if padded > outputs {
                     spread_out(factors, outputs, padded);
                 }

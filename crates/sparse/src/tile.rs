@@ -11,13 +11,14 @@ use monolayer_core::order::BLOCK;
 use monolayer_core::{Float, Running, Spread};
 
 use crate::shift::convert;
+use crate::stream::stream;
 
 /// The rows of a panel are numbered in 16 bits. Its blocks are a node of the tree.
 pub(crate) const PANEL: usize = 1 << 16;
 /// The height of that node.
 const LEVELS: usize = (PANEL / BLOCK).ilog2() as usize;
 /// The most slots in a tile, which should stay in cache. It changes no bit.
-pub(crate) const SLOTS: usize = 1 << 13;
+pub(crate) const SLOTS: usize = 1 << 15;
 
 pub(crate) struct Tile<T> {
     pub columns: Range<usize>,
@@ -90,14 +91,12 @@ impl<T: Float> Tile<T> {
     /// Visits the row, the slot and the value of each entry.
     #[inline(always)]
     fn for_each(&self, mut visit: impl FnMut(usize, usize, T)) {
-        if self.values.is_empty() {
-            for &[row, slot] in &self.places {
-                visit(row.into(), slot.into(), T::ONE);
-            }
-        }
-        for (&[row, slot], &value) in self.places.iter().zip(&self.values) {
-            visit(row.into(), slot.into(), value);
-        }
+        stream(
+            &self.places,
+            Some(&self.values[..]).filter(|values| !values.is_empty()),
+            #[inline(always)]
+            |[row, slot], value| visit(row.into(), slot.into(), value),
+        );
     }
 
     /// For each column, the sum of its values times their rows' `factors`, `L` sums at a time.
