@@ -8,8 +8,8 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use monolayer::{
-    BackendChoice, ClassWeight, CrossValidation, Init, Loss, Model, Named, Scale, Settings, Solver, Targets,
-    TestSize,
+    BackendChoice, ClassWeight, CrossValidation, CvRule, Init, Loss, Model, Named, Scale, Settings, Solver,
+    Targets, TestSize,
 };
 use monolayer_table::{Charset, Decimal, Memory, ReadOptions, Roles, Task};
 
@@ -39,6 +39,7 @@ pub enum Command {
 Examples:
   monolayer train houses.csv --target price --test-size 0.2 --out model.json --report report.html
   monolayer train embeddings.npy --labels classes.npy --cv 5 --out probe.json
+  monolayer train genes.csv --l1-ratio 1 --cv 5 --cv-rule 1se --report lasso.html
   monolayer train points.csv --solver gd --lr 0.1 --epochs 200 --batch-size 32")]
     Train(Train),
     /// Fit on every back end here, and compare their times and digests
@@ -210,12 +211,18 @@ pub struct Fitting {
     /// Penalty on squared weights [default: 1/rows for logistic and softmax with the auto solver, else 0]
     #[arg(long, help_heading = MODEL)]
     pub l2: Option<f64>,
-    /// Penalty on absolute weights, which sets some to exactly 0
-    #[arg(long, default_value_t = 0.0, help_heading = MODEL)]
-    pub l1: f64,
+    /// Penalty on absolute weights, which sets some to exactly 0 [default: 0]
+    #[arg(long, help_heading = MODEL)]
+    pub l1: Option<f64>,
     /// Choose the penalty by cross-validation over K folds
     #[arg(long, value_name = "K", help_heading = MODEL)]
     pub cv: Option<usize>,
+    /// With --cv, the L1 share of the penalty: 1 is the lasso, and 0 is ridge [default: as --l1 is to --l2, else 0]
+    #[arg(long, value_name = "R", value_parser = probability, help_heading = MODEL)]
+    pub l1_ratio: Option<f64>,
+    /// With --cv, take the least held-out loss, or the strongest penalty within one standard error of it [default: best]
+    #[arg(long, value_name = "RULE", value_parser = named::<CvRule>(), help_heading = MODEL)]
+    pub cv_rule: Option<CvRule>,
     /// Give every class the same total weight
     #[arg(long, value_name = "HOW", value_parser = ["balanced"], help_heading = MODEL)]
     pub class_weight: Option<String>,
@@ -244,6 +251,9 @@ pub struct Fitting {
     /// Where to start: zeros, normal, or a model file
     #[arg(long, value_name = "START", default_value = "zeros", help_heading = SOLVER)]
     pub init: PathBuf,
+    /// A smaller relative gap to the optimum for auto to reach than the default [default: 1e-6; 1e-4 in f32]
+    #[arg(long, value_name = "T", help_heading = SOLVER)]
+    pub tolerance: Option<f64>,
     /// The most passes over the data that auto makes
     #[arg(long, value_name = "N", default_value_t = Settings::default().max_passes, help_heading = SOLVER)]
     pub max_passes: usize,
@@ -353,7 +363,24 @@ impl Fitting {
         Roles { target, task, weights: self.weights.clone(), drop, keep }
     }
 
+    /// Refuses an option that would have no effect, or that another contradicts.
+    fn check_combinations(&self) -> Result<()> {
+        let problem = if self.l1_ratio.is_some() && self.cv.is_none() {
+            "--l1-ratio needs --cv K, which chooses the penalty's strength; for a fixed penalty, use --l1 and --l2"
+        } else if self.l1_ratio.is_some() && self.l1.or(self.l2).is_some() {
+            "--l1-ratio cannot go with --l1 or --l2, which under --cv also set the L1 share; leave those out"
+        } else if self.cv_rule.is_some() && self.cv.is_none() {
+            "--cv-rule needs --cv K"
+        } else if self.tolerance.is_some() && self.solver == Solver::Gd {
+            "--tolerance is only for the auto solver, since gd runs a set number of --epochs"
+        } else {
+            return Ok(());
+        };
+        bail!(WrongCall(problem.into()))
+    }
+
     pub fn settings(&self) -> Result<Settings> {
+        self.check_combinations()?;
         let path = self.init.display();
         let settings = Settings {
             model: self.model,
@@ -370,11 +397,13 @@ impl Fitting {
                 ))),
             },
             scale: self.scale,
-            l2: self.l2,
-            l1: self.l1,
+            l2: self.l1_ratio.map(|share| 1.0 - share).or(self.l2),
+            l1: self.l1_ratio.or(self.l1).unwrap_or(0.0),
             cross_validation: self.cv.map(|folds| CrossValidation { folds, strengths: Vec::new() }),
+            cv_rule: self.cv_rule.unwrap_or_default(),
             class_weight: self.class_weight.as_ref().map_or(ClassWeight::Equal, |_| ClassWeight::Balanced),
             bias: !self.no_bias,
+            tolerance: self.tolerance,
             max_passes: self.max_passes,
             seed: self.seed,
             backend: self.backend,

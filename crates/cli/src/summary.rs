@@ -1,12 +1,12 @@
 //! The readable account of a fit and its scores.
 
-use monolayer::{ClassMetrics, Fit, Metrics, Model, Named, Stop};
+use monolayer::{ClassMetrics, CvRule, Fit, Metrics, Model, Named, Stop, Validation};
 use monolayer_table::wording::{count, grouped, printable, quote, quoted_list};
 
 use crate::{
     document::{Document, duration, percent, significant},
     job::Job,
-    trained::Trained,
+    trained::{Trained, nonzero},
 };
 
 const MOST_FEATURES: usize = 8;
@@ -18,6 +18,7 @@ pub fn describe(document: &mut Document, trained: &Trained) {
     let time = duration(trained.seconds);
     facts.push(("fit", format!("{}, in {time} on {}", ending(job, fit), fit.backend.name())));
     facts.push(("objective", significant(fit.objective, 9)));
+    facts.extend(gap(job, fit).map(|gap| ("gap", gap)));
     facts.push(("digest", fit.model.digest()));
     document.facts(facts);
     let test = trained.test.as_ref().zip(job.held_out()).map(|(metrics, rows)| ("test", rows.len(), metrics));
@@ -35,21 +36,62 @@ pub fn problem(job: &Job, fit: &Fit) -> Vec<(&'static str, String)> {
     };
     let (rows, features) = (count(job.data.targets.rows(), "row"), count(job.data.width, "feature"));
     let penalties = [("l2", fit.l2), ("l1", fit.l1)].into_iter().filter(|(_, strength)| *strength > 0.0);
-    let mut penalty: Vec<String> =
+    let penalty: Vec<String> =
         penalties.map(|(name, strength)| format!("{name} = {}", significant(strength, 4))).collect();
-    penalty.extend(
-        job.settings.cross_validation.as_ref().map(|plan| format!("chosen over {} folds", plan.folds)),
-    );
-    if fit.l1 > 0.0 {
-        let weights = fit.model.weights.iter().flatten();
-        let zeros = grouped(weights.clone().filter(|&&w| w == 0.0).count());
-        penalty.push(format!("which leaves {zeros} of {} at 0", count(weights.count(), "weight")));
-    }
-    vec![
+    let mut facts = vec![
         ("model", format!("{} for {}{classes}", fit.model.loss.name(), quoted_list(&job.targets))),
         ("data", format!("{rows}, {features}, in {}", job.data.dtype())),
         ("penalty", if penalty.is_empty() { "none".into() } else { penalty.join(", ") }),
-    ]
+    ];
+    if let Some((validation, plan)) = fit.validation.as_ref().zip(job.settings.cross_validation.as_ref()) {
+        facts.push(("chosen", choice(validation, plan.folds, job.settings.cv_rule)));
+        facts.push(("held out", held_out_loss(validation, &fit.model)));
+    }
+    if fit.l1 > 0.0 || fit.validation.is_some() {
+        let weights = count(fit.model.outputs() * fit.model.width(), "weight");
+        facts.push(("non-zero", format!("{} of {weights}", grouped(nonzero(fit)))));
+    }
+    facts
+}
+
+fn choice(validation: &Validation, folds: usize, rule: CvRule) -> String {
+    let tried = validation.strengths.len();
+    let place = match validation.chosen + 1 {
+        _ if tried == 1 => return format!("over {folds} folds, where any penalty would give the same fit"),
+        1 => "the strongest".into(),
+        place if place == tried => "the weakest".into(),
+        place => format!("number {place}"),
+    };
+    let reason = match rule {
+        CvRule::Best => "for the least loss",
+        CvRule::OneStandardError => "as the strongest within one standard error of the least loss",
+    };
+    format!("{place} of {tried} penalties, over {folds} folds, {reason}")
+}
+
+fn held_out_loss(validation: &Validation, model: &Model) -> String {
+    let (loss, error) = (validation.losses[validation.chosen], validation.standard_errors[validation.chosen]);
+    // A row's loss is half its squared error, summed over the outputs.
+    let rmse = significant((2.0 * loss / model.outputs() as f64).sqrt(), 4);
+    let as_rmse =
+        if model.loss.is_quadratic() { format!(", which is an RMSE of {rmse}") } else { String::new() };
+    format!("loss {} ± {} (standard error){as_rmse}", significant(loss, 4), significant(error, 2))
+}
+
+/// What shows how near the optimum a fit is, if anything does.
+fn gap(job: &Job, fit: &Fit) -> Option<String> {
+    let Some(gap) = fit.gap else {
+        return (fit.stop == Stop::Converged).then(|| match fit.l1 + fit.l2 > 0.0 {
+            true => "none proved: convergence is estimated from the curvature".into(),
+            false => "none proved without a penalty: convergence is estimated from the curvature".into(),
+        });
+    };
+    let is_at_floor = fit.stop == Stop::Converged && job.settings.tolerance.is_some_and(|asked| gap > asked);
+    let floor = if is_at_floor { "; rounding puts --tolerance out of reach" } else { "" };
+    Some(format!(
+        "{}, a proved bound on the objective's relative distance from the optimum{floor}",
+        significant(gap, 2)
+    ))
 }
 
 /// How the fit ended.
@@ -133,11 +175,12 @@ pub fn effect(fit: &Fit, output: usize, feature: usize) -> f64 {
     fit.model.weights[output][feature] * fit.deviations[feature]
 }
 
-/// The features from the most influential down, each with the output that it moves most.
+/// The features that have a weight, from the most influential down, each with the output that it moves most.
 pub fn ranked_features(fit: &Fit) -> Vec<(usize, usize)> {
     let size = |&(output, feature): &(usize, usize)| effect(fit, output, feature).abs();
     let strongest = |feature| {
-        (0..fit.model.outputs()).map(|output| (output, feature)).max_by(|a, b| size(a).total_cmp(&size(b)))
+        let weighted = (0..fit.model.outputs()).filter(|&output| fit.model.weights[output][feature] != 0.0);
+        weighted.map(|output| (output, feature)).max_by(|a, b| size(a).total_cmp(&size(b)))
     };
     let mut ranked: Vec<(usize, usize)> = (0..fit.model.width()).filter_map(strongest).collect();
     ranked.sort_by(|a, b| size(b).total_cmp(&size(a)));
@@ -161,8 +204,13 @@ fn influence(document: &mut Document, Trained { job, fit, .. }: &Trained) {
         row.extend((outputs.len() > 1).then(|| outputs[output].clone()));
         row
     };
-    let mut rows: Vec<_> = ranked_features(fit).into_iter().take(MOST_FEATURES).map(row).collect();
-    let first = if model.width() > MOST_FEATURES { "most influential features" } else { "feature" };
+    let ranked = ranked_features(fit);
+    if ranked.is_empty() {
+        return document
+            .paragraph("Every weight is 0, so the model makes the same prediction for every row.");
+    }
+    let mut rows: Vec<_> = ranked.iter().copied().take(MOST_FEATURES).map(row).collect();
+    let first = if ranked.len() > MOST_FEATURES { "most influential features" } else { "feature" };
     let mut header = vec![first.to_owned(), "weight".into(), "× std. dev.".into()];
     match &model.bias[..] {
         [bias] => rows.extend(job.settings.bias.then(|| vec!["(bias)".into(), significant(*bias, 5)])),

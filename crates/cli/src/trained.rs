@@ -4,7 +4,7 @@ use std::{ops::ControlFlow, sync::Mutex, time::Instant};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use monolayer::{BackendChoice, Fit, Metrics, Named, Progress, Settings};
+use monolayer::{BackendChoice, Fit, Metrics, Named, Progress, Settings, Validation};
 use serde_json::{Value, json};
 
 use crate::{document::significant, job::Job, messages::explain, progress};
@@ -16,11 +16,16 @@ pub fn timed_fit(job: &Job, settings: &Settings) -> Result<(Fit, f64)> {
     let show = |bar: &ProgressBar| {
         let Ok(Progress { passes, objective, done }) = latest.lock().map(|latest| *latest) else { return };
         let known = (!objective.is_nan()).then(|| format!(", objective {}", significant(objective, 7)));
-        progress::show(bar, done, format!("pass {passes}{}", known.unwrap_or_default()));
+        let message = match done.filter(|_| settings.cross_validation.is_some()) {
+            Some(done) => format!("{}% of the penalties and folds", (100.0 * done).floor()),
+            None => format!("pass {passes}{}", known.unwrap_or_default()),
+        };
+        progress::show(bar, done, message);
     };
+    let work = if settings.cross_validation.is_some() { "cross-validating" } else { "fitting" };
     let label = match settings.backend {
-        BackendChoice::Auto => "fitting".into(),
-        chosen => format!("fitting on {}", chosen.name()),
+        BackendChoice::Auto => work.into(),
+        chosen => format!("{work} on {}", chosen.name()),
     };
     let (fit, seconds) = progress::watch(&label, show, || {
         let start = Instant::now();
@@ -39,6 +44,26 @@ pub fn timed_fit(job: &Job, settings: &Settings) -> Result<(Fit, f64)> {
         fit.model.encoding = Some(serde_json::to_value(encoding)?);
     }
     Ok((fit, seconds))
+}
+
+/// How many of the model's weights are not zero.
+pub fn nonzero(fit: &Fit) -> usize {
+    fit.model.weights.iter().flatten().filter(|&&weight| weight != 0.0).count()
+}
+
+/// An object for each penalty that was tried.
+fn path_json(fit: &Fit, validation: &Validation) -> Vec<Value> {
+    let (Validation { strengths, losses, standard_errors, weights, chosen, .. }, kept) =
+        (validation, nonzero(fit));
+    let entry = |index: usize| {
+        json!({
+            "penalty": strengths[index],
+            "loss": losses[index],
+            "standard_error": standard_errors[index],
+            "nonzero": weights.get(index).filter(|_| index != *chosen).map_or(kept, Vec::len),
+        })
+    };
+    (0..strengths.len()).map(entry).collect()
 }
 
 /// A fit with its scores.
@@ -78,7 +103,11 @@ impl Trained {
             "classes": fit.model.classes,
             "l2": fit.l2,
             "l1": fit.l1,
+            "nonzero": nonzero(fit),
+            "cv": fit.validation.as_ref().map(|validation| path_json(fit, validation)),
+            "cv_chosen": fit.validation.as_ref().map(|validation| validation.chosen),
             "objective": fit.objective,
+            "gap": fit.gap,
             "stop": fit.stop.name(),
             "passes": fit.passes,
             "seconds": self.seconds,

@@ -90,7 +90,9 @@ fn tick(value: f64, axis: &Range<f64>) -> String {
 pub enum Mark {
     Dots,
     Line,
-    /// A convex polygon, behind the rest.
+    /// A thin line, for when there are many.
+    Hairline,
+    /// A polygon, behind the rest.
     Area,
 }
 
@@ -167,6 +169,7 @@ impl Plot {
                 match mark {
                     Mark::Dots => chart.draw_series(points.into_iter().map(dot))?,
                     Mark::Line => chart.draw_series([PathElement::new(points, colour.stroke_width(2))])?,
+                    Mark::Hairline => chart.draw_series([PathElement::new(points, colour.mix(0.45))])?,
                     Mark::Area => chart.draw_series([Polygon::new(points, colour.mix(0.16))])?,
                 };
             }

@@ -1,6 +1,7 @@
 //! The web page of a fit, and which charts it shows.
 
 mod charts;
+mod path;
 mod pictures;
 mod sample;
 
@@ -15,7 +16,7 @@ use self::{
 use crate::{
     document::{Document, Figure, significant},
     summary::{self, effect},
-    trained::Trained,
+    trained::{Trained, nonzero},
 };
 
 const MOST_CURVE_POINTS: usize = 400;
@@ -46,13 +47,8 @@ pub fn figures(trained: &Trained) -> Result<Vec<Figure>> {
     }
     figures.push(descent(trained)?);
     if let Some(validation) = &fit.validation {
-        let exponents = validation.strengths.iter().map(|strength| strength.log10());
-        let points: Vec<Point> = exponents.zip(validation.losses.iter().copied()).collect();
-        let chosen = Series::new("chosen", Mark::Dots, colour(1), vec![points[validation.chosen]]);
-        let series = vec![Series::new("", Mark::Line, colour(0), points), chosen];
-        let plot = Plot { log_x: true, ..Plot::new("penalty", "held-out loss", series) };
-        figures
-            .push(plot.figure("Cross-validation", "The mean loss over the folds, for each penalty tried.")?);
+        figures.push(path::held_out_loss(validation)?);
+        figures.extend(path::weights(fit, validation, &outputs).transpose()?);
     }
     let sample = Sample::new(trained, job.held_out())?;
     match trained.scores() {
@@ -62,7 +58,9 @@ pub fn figures(trained: &Trained) -> Result<Vec<Figure>> {
         }
         Metrics::Values(_) => figures.extend(errors(&sample, &outputs[0])?),
     }
-    figures.push(weights(fit, &outputs)?);
+    if nonzero(fit) > 0 {
+        figures.push(weights(fit, &outputs)?);
+    }
     Ok(figures)
 }
 
@@ -156,13 +154,15 @@ fn confusion(model: &Model, metrics: &ClassMetrics, held_out: bool) -> Option<Re
 }
 
 fn weights(fit: &Fit, outputs: &[String]) -> Result<Figure> {
-    let shown: Vec<usize> =
-        summary::ranked_features(fit).into_iter().take(MOST_NAMES).map(|(_, feature)| feature).collect();
+    let ranked = summary::ranked_features(fit);
+    let shown: Vec<usize> = ranked.iter().take(MOST_NAMES).map(|&(_, feature)| feature).collect();
     let names: Vec<String> = shown.iter().map(|&feature| fit.model.features[feature].clone()).collect();
     let mut caption = String::from("Each weight times its feature's standard deviation");
-    if shown.len() < fit.model.width() {
-        caption +=
-            &format!(", for the {} most influential of {}", shown.len(), count(fit.model.width(), "feature"));
+    let features = count(fit.model.width(), "feature");
+    if shown.len() < ranked.len() {
+        caption += &format!(", for the {} most influential of {features}", shown.len());
+    } else if shown.len() < fit.model.width() {
+        caption += &format!(", for the {} of {features} whose weight is not 0", shown.len());
     }
     if let [output] = outputs {
         let effects: Vec<f64> = shown.iter().map(|&feature| effect(fit, 0, feature)).collect();

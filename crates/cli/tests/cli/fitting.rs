@@ -92,6 +92,14 @@ fn wrong_calls_exit_with_2() {
         ("--model tree", "softmax"),
         ("--init random", "zeros, normal"),
         ("--labels iris.csv", "--target"),
+        ("--l1-ratio 1", "--l1-ratio needs --cv"),
+        ("--l1-ratio 1.5 --cv 3", "from 0 to 1"),
+        ("--l1-ratio 1 --cv 3 --l1 0", "cannot go with --l1 or --l2"),
+        ("--l1-ratio 1 --cv 3 --l2 1", "cannot go with --l1 or --l2"),
+        ("--cv-rule 1se", "--cv-rule needs --cv"),
+        ("--cv-rule 2se --cv 3", "best, 1se"),
+        ("--tolerance 0", "--tolerance must be"),
+        ("--tolerance 1e-9 --solver gd", "--tolerance is only for the auto solver"),
         ("--threads 0", "--threads"),
     ] {
         folder.fails(&format!("train iris.csv {options}"), 2, &[part]);

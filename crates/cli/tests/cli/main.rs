@@ -4,6 +4,7 @@ mod arrays;
 mod demos;
 mod fitting;
 mod outputs;
+mod penalties;
 mod predicting;
 
 use std::{
