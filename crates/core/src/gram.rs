@@ -16,8 +16,8 @@ use crate::scratch::Scratch;
 use crate::tree::{Schedule, Totals};
 use crate::vectorized;
 
-/// Rows of the triangle that go through the tree together, which keeps partial sums in cache.
-const PANEL: usize = 192;
+/// The most rows of the triangle that go through the tree together, which keeps partial sums in cache.
+const PANEL: usize = 252;
 /// Rows of the triangle in one product: the height of a register tile.
 const BAND: usize = 6;
 
@@ -39,6 +39,12 @@ pub struct Request {
 /// Where a row of a packed lower triangle starts.
 pub const fn row_start(row: usize) -> usize {
     row * (row + 1) / 2
+}
+
+/// Cuts some rows of a triangle into even panels. Each reads all the vectors again.
+pub fn panels(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let height = rows.len().div_ceil(rows.len().div_ceil(PANEL).max(1)).next_multiple_of(BAND).max(BAND);
+    rows.clone().step_by(height).map(move |first| first..rows.end.min(first + height))
 }
 
 /// The triangle for `request`, with `features + 1` rows.
@@ -128,8 +134,7 @@ pub fn triangle<U: Float>(
     pack: impl Fn(usize, usize, usize, &mut [U]) -> usize + Sync,
 ) -> Vec<f64> {
     let mut triangle = Vec::with_capacity(row_start(size));
-    for first in (0..size).step_by(PANEL) {
-        let panel = first..size.min(first + PANEL);
+    for panel in panels(0..size) {
         let stride = odd_multiple(panel.end, CACHE_LINE / size_of::<U>());
         let nanoseconds = BLOCK * panel.end * (panel.len() + 16) / 48;
         let leaf = |block, scratch: &mut Scratch<U>, Totals(sums): &mut Totals<U>| {

@@ -19,8 +19,15 @@ impl Definition for SigmoidMse {
     };
 
     #[inline(always)]
+    #[allow(clippy::redundant_closure, reason = "a function passed by name is not inlined")]
     fn residuals<V: Lanes, O: Outputs<V> + ?Sized>(scores: &mut O, targets: &O, weight: V) -> V {
-        sum_over_outputs(scores, targets, weight, one_output)
+        sum_over_outputs(
+            scores,
+            targets,
+            weight,
+            #[inline(always)]
+            |z, y| one_output(z, y),
+        )
     }
 
     #[inline(always)]
