@@ -32,6 +32,7 @@ mod optima;
 mod passes;
 mod public_data;
 mod refusals;
+mod sparse_fits;
 mod sparse_passes;
 mod tutorials;
 

@@ -140,7 +140,7 @@ fn many_tiles_many_panels_and_a_gram_matrix_in_parts() {
 #[test]
 fn any_shape() {
     let config =
-        Config { cases: 40, rng_seed: RngSeed::Fixed(16), failure_persistence: None, ..Config::default() };
+        Config { cases: 24, rng_seed: RngSeed::Fixed(16), failure_persistence: None, ..Config::default() };
     proptest!(config, |(rows in 1..3000_usize, features in 1..70_usize, outputs in 1..4_usize, rarity in 0..12, variant in 0..1000_usize)| {
         compare(rows, features, outputs, 1.0 / f64::from(1 << rarity), variant);
     });

@@ -4,7 +4,9 @@ use std::num::NonZero;
 
 use monolayer_core::{Backend, Data, Float, Kernels, Level, Serial};
 use monolayer_parallel::{Parallel, Threads, row_nanoseconds};
+use monolayer_sparse::{Compressed, Method, Sparse, SparseBackend};
 
+use crate::data::Matrix;
 use crate::error::{Result, Setting};
 use crate::named::Named;
 
@@ -50,6 +52,12 @@ impl BackendChoice {
     }
 }
 
+fn refuse_sparse_on_gpu(choice: BackendChoice) -> Result<()> {
+    Setting::Backend.expect(choice != BackendChoice::Cuda, || {
+        "cuda does not take sparse rows; use auto, which gives the same model".into()
+    })
+}
+
 pub(crate) fn thread_count(threads: Option<usize>) -> Result<Option<NonZero<usize>>> {
     const MOST_THREADS: usize = 1024;
 
@@ -70,6 +78,12 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// [`Self::new`], but a GPU for a sparse matrix is refused whether or not there is one.
+    pub(crate) fn for_matrix(matrix: &Matrix, choice: BackendChoice, threads: Option<usize>) -> Result<Self> {
+        matrix.sparse_entries().map_or(Ok(()), |_| refuse_sparse_on_gpu(choice))?;
+        Self::new(choice, threads)
+    }
+
     /// The back end `choice`, on at most `threads` threads; by default one per core.
     pub fn new(choice: BackendChoice, threads: Option<usize>) -> Result<Self> {
         let (one, threads) = (NonZero::new(1), thread_count(threads)?);
@@ -102,6 +116,25 @@ impl Engine {
             BackendChoice::Auto => BackendChoice::Parallel,
             named => named,
         }
+    }
+
+    /// Sparse rows, with this engine's threads.
+    pub(crate) fn sparse<'a, T: Float>(&self, matrix: Compressed<'a, T>) -> Result<Sparse<'a, T>> {
+        refuse_sparse_on_gpu(self.choice)?;
+        Ok(Sparse::new(matrix, Level::new(), self.threads.clone()))
+    }
+
+    /// [`Self::open`] for sparse rows. The plain loop is for `PerSample`, and all the others share one kernel.
+    pub(crate) fn open_sparse<'a, T: Float>(
+        &self,
+        sparse: &Sparse<'a, T>,
+        data: Data<'a, T>,
+    ) -> (BackendChoice, Box<dyn Backend<T> + 'a>) {
+        let method = if self.choice == BackendChoice::PerSample { Method::Plain } else { Method::Tuned };
+        // An entry takes about as long as eight dense values.
+        let chosen =
+            self.resolve::<T>(sparse.matrix.rows(), 8 * sparse.matrix.entries_per_row(), data.outputs);
+        (chosen, Box::new(SparseBackend::new(sparse.clone(), &self.kernels, data, method)))
     }
 
     /// Gives it `data`. Also says which back end `Auto` became.

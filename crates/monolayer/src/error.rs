@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use monolayer_core::BackendError;
+use monolayer_sparse::Malformed;
 
 use crate::label::Label;
 
@@ -26,6 +27,9 @@ pub enum Error {
 
     #[error("feature {} is too large or too small to compute with; change its units", feature + 1)]
     OutOfRange { feature: usize },
+
+    #[error(transparent)]
+    Sparse(#[from] Malformed),
 
     #[error("the target has only one class, {class}; at least two classes are needed")]
     OneClass { class: Label },

@@ -37,18 +37,19 @@ mod rows;
 mod settings;
 mod solver;
 
-pub use data::{Dataset, Matrix, Split, Target, TestSize, Values, narrow, split};
+pub use data::{Dataset, Matrix, SparseMatrix, Split, Target, TestSize, Values, narrow, split};
 pub use engine::{BackendChoice, Engine};
 pub use error::{Error, Result, Setting};
 pub use fit::{
     Fit, HeldOut, Validation, default_strengths, fit, fit_observed, fit_on, fit_path, fit_source, path,
-    threads_within_memory, validate, working_bytes,
+    sparse_working_bytes, threads_within_memory, validate, working_bytes,
 };
 pub use label::Label;
 pub use model::{
     ClassMetrics, FORMAT, FeatureNames, Metrics, Model, Output, Predictor, ValueMetrics, ValueSums,
 };
 pub use monolayer_core::{Convexity, Float, Link, Loss, Targets, transpose};
+pub use monolayer_sparse::{Indices, Malformed};
 pub use named::Named;
 pub use output::OutputFile;
 pub use problem::{Observer, Progress};

@@ -25,7 +25,8 @@ impl Named for Solver {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Scale {
     /// As if each feature were centred and divided by its standard deviation. A column of only 0
-    /// and 1 is not divided, and without a bias nothing is centred.
+    /// and 1 is not divided, one that is zero in over 90% of the rows is divided by the root mean
+    /// square of its other values, and without a bias nothing is centred.
     #[default]
     Standard,
     /// The units of the input.

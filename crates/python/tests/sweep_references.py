@@ -158,7 +158,10 @@ class Reference:
         mean = x[0] + (shares * (x - x[0])).sum(axis=0)
         deviation = np.sqrt((shares * (x - mean) ** 2).sum(axis=0))
         is_divided = (case.scale == "standard") & (deviation > 0) & ((x != 0) & (x != 1)).any(axis=0)
-        self.divisor = np.where(is_divided, deviation, 1)
+        density = (shares * (x != 0)).sum(axis=0)
+        size_if_set = np.sqrt((shares * x**2).sum(axis=0) / np.where(density > 0, density, 1))
+        # A share of exactly a tenth, as a sum of fractions, could round to either side.
+        self.divisor = np.where(is_divided, np.where(density < 0.1 - 1e-12, size_if_set, deviation), 1)
         self.centre = mean * case.bias
         magnitude = np.hypot(mean, deviation)
         self.magnitude = np.where(magnitude > 0, magnitude, 1)

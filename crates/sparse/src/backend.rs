@@ -119,7 +119,7 @@ impl<'a, T: Float> SparseBackend<'a, T> {
 }
 
 /// [`Data::residuals`]. For the commonest model the rows are lined up, so that they fill vectors.
-fn residuals<T: Float>(data: &Data<T>, rows: Rows, scores: &mut [T], bias_sums: &mut [T]) -> f64 {
+pub fn residuals<T: Float>(data: &Data<T>, rows: Rows, scores: &mut [T], bias_sums: &mut [T]) -> f64 {
     if (data.loss, data.outputs) != (Loss::Logistic, 1) {
         return data.residuals(rows, scores, bias_sums);
     }

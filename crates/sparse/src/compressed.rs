@@ -191,6 +191,15 @@ impl<'a, T: Float> Compressed<'a, T> {
         self.span(row).map(|entry| self.entry(entry))
     }
 
+    /// Some columns of a row, with their zeros.
+    pub fn written_out(&self, row: usize, columns: Range<usize>) -> Vec<T> {
+        let mut values = vec![T::ZERO; columns.len()];
+        self.for_each(self.narrowed(self.span(row), &columns), |column, x| {
+            values[column - columns.start] = x
+        });
+        values
+    }
+
     /// The value at a place, stored or not.
     #[inline(always)]
     pub fn at(&self, row: usize, column: usize) -> T {

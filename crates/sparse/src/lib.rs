@@ -24,9 +24,10 @@ mod stream;
 mod sums;
 mod tile;
 
-pub use backend::{Method, SparseBackend};
+pub use backend::{Method, SparseBackend, residuals};
 pub use compressed::{Compressed, Indices, Malformed};
 pub use owned::Owned;
 pub use scores::Scorer;
 pub use shift::Shift;
 pub use sums::{Room, Sparse};
+pub use tile::PANEL;

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use monolayer_core::hardware::prefetch_all;
 use monolayer_core::order::{self, RUN, STRANDS};
-use monolayer_core::{Float, Level, Rows, SLACK, Scratch, vectorized};
+use monolayer_core::{Float, Level, Loss, Rows, SLACK, Scratch, vectorized};
 use monolayer_parallel::Threads;
 
 use crate::compressed::Compressed;
@@ -55,6 +55,16 @@ impl<'a, U: Float> Scorer<'a, U> {
             true => vectorized!(self.level, _ => self.in_strands(matrix, rows, out)),
             false => vectorized!(self.level, simd => self.in_runs(simd, matrix, rows, out)),
         }
+    }
+
+    /// The same with the link of `loss` applied. Says whether every score was finite.
+    pub fn predict<T: Float>(&self, matrix: &Compressed<T>, loss: Loss, rows: Rows, out: &mut [U]) -> bool {
+        self.scores(matrix, rows, out);
+        let are_finite = U::all_finite(out);
+        vectorized!(self.level, _ => for scores in out.chunks_mut(self.biases.len()) {
+            loss.predict(scores);
+        });
+        are_finite
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ use crate::shift::convert;
 use crate::stream::stream;
 
 /// The rows of a panel are numbered in 16 bits. Its blocks are a node of the tree.
-pub(crate) const PANEL: usize = 1 << 16;
+pub const PANEL: usize = 1 << 16;
 /// The height of that node.
 const LEVELS: usize = (PANEL / BLOCK).ilog2() as usize;
 /// The most slots in a tile, which should stay in cache. It changes no bit.

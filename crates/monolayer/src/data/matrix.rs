@@ -1,10 +1,13 @@
 //! A borrowed matrix of either float type.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
-use monolayer_core::tree::InOrder;
 use monolayer_core::{Float, Moments, Rows};
+use monolayer_parallel::Threads;
+use monolayer_sparse::{Compressed, Indices};
 
+use super::storage::{Storage, Typed, typed};
 use crate::error::{Error, Result, require};
 
 /// Floats of either type. A fit computes its passes in the type of its matrix.
@@ -27,81 +30,124 @@ impl<'a> From<&'a [f64]> for Values<'a> {
     }
 }
 
-/// Evaluates an expression with the slice inside [`Values`], whichever its type.
-macro_rules! typed {
-    ($values:expr, $slice:ident => $body:expr) => {
-        match $values {
-            $crate::data::Values::F32($slice) => $body,
-            $crate::data::Values::F64($slice) => $body,
-        }
-    };
-}
-pub(crate) use typed;
-
-/// A row-major matrix of features.
+/// A matrix of features, dense or sparse. Both give the same model and the same predictions, to the bit.
 #[derive(Clone, Copy, Debug)]
 pub struct Matrix<'a> {
-    pub(crate) values: Values<'a>,
+    pub(crate) values: Typed<'a>,
     pub(crate) origin: Option<&'a [f64]>,
-    width: usize,
 }
 
 impl<'a> Matrix<'a> {
     /// Rows of `width` features, one after another.
     pub fn new(values: impl Into<Values<'a>>, width: usize) -> Result<Self> {
-        let values = values.into();
-        let length = typed!(values, values => values.len());
+        let (length, values) = match values.into() {
+            Values::F32(values) => (values.len(), Typed::F32(Storage::Dense { values, width })),
+            Values::F64(values) => (values.len(), Typed::F64(Storage::Dense { values, width })),
+        };
         require!(width > 0, "there are no features");
         require!(length % width == 0, "{length} values do not make whole rows of {width} features");
-        Ok(Self { values, origin: None, width })
+        Ok(Self { values, origin: None })
+    }
+
+    /// Compressed sparse rows: row `i` has the `values` and `columns` from `starts[i]` up to `starts[i + 1]`.
+    /// Its columns must ascend; if they may not, see [`SparseMatrix::canonical`](crate::SparseMatrix::canonical).
+    ///
+    /// ```
+    /// // 0 7 0
+    /// // 5 0 6
+    /// let matrix = monolayer::Matrix::sparse(&[7.0, 5.0, 6.0][..], &[1, 0, 2][..], &[0, 1, 3][..], 3)?;
+    /// assert_eq!((matrix.rows(), matrix.sparse_entries()), (2, Some(3)));
+    /// # Ok::<(), monolayer::Error>(())
+    /// ```
+    pub fn sparse(
+        values: impl Into<Values<'a>>,
+        columns: impl Into<Indices<'a>>,
+        starts: impl Into<Indices<'a>>,
+        width: usize,
+    ) -> Result<Self> {
+        let (columns, starts) = (columns.into(), starts.into());
+        let values = match values.into() {
+            Values::F32(values) => {
+                Typed::F32(Storage::Sparse(Compressed::new(Some(values), columns, starts, width)?))
+            }
+            Values::F64(values) => {
+                Typed::F64(Storage::Sparse(Compressed::new(Some(values), columns, starts, width)?))
+            }
+        };
+        Ok(Self { values, origin: None })
+    }
+
+    /// A [sparse](Self::sparse) matrix whose every entry is a 1 of type `T`.
+    pub fn sparse_ones<T: Float>(
+        columns: impl Into<Indices<'a>>,
+        starts: impl Into<Indices<'a>>,
+        width: usize,
+    ) -> Result<Self> {
+        let (columns, starts) = (columns.into(), starts.into());
+        let values = match size_of::<T>() {
+            4 => Typed::F32(Storage::Sparse(Compressed::new(None, columns, starts, width)?)),
+            _ => Typed::F64(Storage::Sparse(Compressed::new(None, columns, starts, width)?)),
+        };
+        Ok(Self { values, origin: None })
     }
 
     /// Says that `origin` was subtracted from each row, as [`narrow`] does. Models stay in the first units.
     pub fn with_origin(self, origin: &'a [f64]) -> Result<Self> {
-        let fits = origin.len() == self.width && origin.iter().all(|value| value.is_finite());
-        require!(fits, "the origin must be {} finite numbers", self.width);
+        let fits = origin.len() == self.width() && origin.iter().all(|value| value.is_finite());
+        require!(fits, "the origin must be {} finite numbers", self.width());
         Ok(Self { origin: Some(origin), ..self })
     }
 
     /// Features in a row.
     pub fn width(&self) -> usize {
-        self.width
+        typed!(self.values, storage => storage.width())
     }
 
     /// How many rows there are.
     pub fn rows(&self) -> usize {
-        typed!(self.values, values => values.len()) / self.width
+        typed!(self.values, storage => storage.rows())
+    }
+
+    /// How many entries it stores, if it is sparse.
+    pub fn sparse_entries(&self) -> Option<usize> {
+        typed!(self.values, storage => storage.compressed().map(|matrix| matrix.entries()))
+    }
+
+    /// Whether its floats are `f32`.
+    pub fn is_f32(&self) -> bool {
+        matches!(self.values, Typed::F32(_))
     }
 
     /// The first value among `rows` that is not finite, as an error.
     pub(crate) fn check_finite(&self, rows: Rows, first_row: usize) -> Result<()> {
-        for row in rows.iter() {
-            for feature in 0..self.width {
-                let value = typed!(self.values, values => values[row * self.width + feature].widen());
-                if !value.is_finite() {
-                    return Err(Error::NotFinite { row: first_row + row, feature, value });
-                }
+        typed!(self.values, storage => for row in rows.iter() {
+            if let Some((feature, value)) = storage.entries(row).find(|entry| !entry.1.is_finite()) {
+                return Err(Error::NotFinite { row: first_row + row, feature, value: value.widen() });
             }
-        }
+        });
         Ok(())
+    }
+
+    /// What narrowing subtracts: the mean of each column that is far from zero.
+    pub(super) fn offsets(&self) -> Result<Vec<f64>> {
+        let (rows, alone) = (Rows::Span(0, self.rows()), Threads::new(NonZero::new(1)));
+        if rows.count() == 0 {
+            return Ok(vec![0.0; self.width()]);
+        }
+        let moments = typed!(self.values, storage => storage.moments(None, rows, &alone));
+        if !f64::all_finite(&moments.mean) {
+            self.check_finite(rows, 0)?;
+        }
+        Ok((0..self.width())
+            .map(|column| if is_offset(&moments, column) { moments.mean[column] } else { 0.0 })
+            .collect())
     }
 }
 
 /// Narrows a matrix to `f32`, and returns it with the origin for [`Matrix::with_origin`]. A column
 /// far from zero has its mean subtracted first, or narrowing would keep the offset and lose the rest.
 pub fn narrow(values: &[f64], width: usize) -> Result<(Vec<f32>, Vec<f64>)> {
-    let matrix = Matrix::new(values, width)?;
-    let rows = Rows::Span(0, matrix.rows());
-    let mut origin = vec![0.0; width];
-    if rows.count() > 0 {
-        let moments = Moments::of::<f64, f64>(values, width, None, rows, &InOrder);
-        if moments.mean.iter().any(|mean| !mean.is_finite()) {
-            matrix.check_finite(rows, 0)?;
-        }
-        for column in (0..width).filter(|&column| is_offset(&moments, column)) {
-            origin[column] = moments.mean[column];
-        }
-    }
+    let origin = Matrix::new(values, width)?.offsets()?;
     let mut narrowed = Vec::with_capacity(values.len());
     for row in values.chunks(width) {
         narrowed.extend(row.iter().zip(&origin).map(|(value, origin)| (value - origin) as f32));

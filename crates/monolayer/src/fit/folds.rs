@@ -10,7 +10,7 @@ use monolayer_core::order::{add_scaled, dot};
 use monolayer_linalg::Symmetric;
 use monolayer_parallel::{Threads, row_nanoseconds};
 
-use super::memory::working_bytes;
+use super::memory::Shape;
 use super::outcome::{Fit, HeldOut};
 use super::paths;
 use crate::data::{Dataset, Split};
@@ -119,9 +119,13 @@ impl Folds<'_> {
         let (Problem { summary, spec, settings, .. }, threads) = (self.whole, self.engine.threads.count());
         let is_short =
             summary.rows * row_nanoseconds::<f64>(summary.features, spec.outputs) < SHORT_PASS_NANOSECONDS;
-        let fits = working_bytes(summary.rows, summary.features, spec.outputs, settings)
-            * threads.min(count) as u128
-            <= MOST_BYTES;
+        let shape = Shape {
+            rows: summary.rows,
+            features: summary.features,
+            sparse_entries: self.data.matrix.sparse_entries(),
+            outputs: spec.outputs,
+        };
+        let fits = shape.working_bytes(settings) * threads.min(count) as u128 <= MOST_BYTES;
         if fits && self.engine.choice != BackendChoice::Cuda && (is_short || count >= threads) {
             threads.min(count).max(1)
         } else {

@@ -8,5 +8,5 @@ mod outcome;
 mod paths;
 
 pub use self::entry::{default_strengths, fit, fit_observed, fit_on, fit_path, fit_source, path, validate};
-pub use self::memory::{threads_within_memory, working_bytes};
+pub use self::memory::{sparse_working_bytes, threads_within_memory, working_bytes};
 pub use self::outcome::{Fit, HeldOut, Validation};

@@ -11,6 +11,8 @@ use crate::output::OutputFile;
 
 /// The version of the model file that this release writes.
 pub const FORMAT: u64 = 1;
+/// Nobody reads more weights than this, so a larger model is written without white space.
+const MOST_INDENTED: usize = 10_000;
 
 #[derive(Serialize)]
 struct Written<'a> {
@@ -31,7 +33,8 @@ impl Model {
     pub fn to_json(&self) -> Result<String> {
         self.check()?;
         let written = Written { format: FORMAT, digest: self.digest(), model: self };
-        serde_json::to_string_pretty(&written)
+        let is_readable = self.outputs() * self.width() <= MOST_INDENTED;
+        (if is_readable { serde_json::to_string_pretty(&written) } else { serde_json::to_string(&written) })
             .map(|text| text + "\n")
             .map_err(|error| Error::ModelFile(error.to_string()))
     }

@@ -6,9 +6,10 @@ use monolayer_core::hardware::StandardFloats;
 use monolayer_core::order::{BLOCK, dot};
 use monolayer_core::{Features, Float, Level, Link, Loss, Rows, Scratch, vectorized};
 use monolayer_parallel::{Threads, row_nanoseconds};
+use monolayer_sparse::{Scorer, Shift};
 
 use super::weights::{Layout, Weights};
-use crate::data::{Matrix, narrowed_shift, typed};
+use crate::data::{Matrix, Storage, narrowed_shift, typed};
 use crate::engine::thread_count;
 use crate::error::{Error, Result, require};
 use crate::label::Label;
@@ -141,7 +142,7 @@ impl<'a> Predictor<'a> {
     fn run<T: Float, O: Send>(
         &self,
         matrix: Matrix,
-        values: &[T],
+        values: Storage<T>,
         rows: Rows,
         link: Loss,
         out: &mut [O],
@@ -170,10 +171,27 @@ impl<'a> Predictor<'a> {
         let late_bias = if is_late { std::mem::replace(&mut bias, vec![0.0; outputs]) } else { Vec::new() };
         let parameters: Vec<T> = model.rows().chain([&bias[..]]).flat_map(T::narrow_all).collect();
 
-        let features = Features { values, width, shift: narrowed_shift(&shift) };
-        let (kernel, threads) =
-            (monolayer_simd::kernels(Level::new()).get::<T>(), Threads::new(thread_count(self.threads)?));
-        let useful = threads.useful(rows.count() * row_nanoseconds::<T>(width, outputs) / 2);
+        let (shift, threads) = (narrowed_shift::<T>(&shift), Threads::new(thread_count(self.threads)?));
+        let (sparse_shift, room) =
+            (Shift::new(shift.as_deref().unwrap_or_default()), &mut Scratch::default());
+        let (predict, work): (Box<BlockPredictor<T>>, _) = match values {
+            Storage::Dense { values, .. } => {
+                let (features, parameters) = (Features { values, width, shift }, &parameters);
+                let kernel = monolayer_simd::kernels(Level::new()).get::<T>();
+                let predict = move |rows: Rows, scratch: &mut Scratch<T>, out: &mut [T]| {
+                    kernel.predict(&features, link, parameters, rows, scratch, out)
+                };
+                (Box::new(predict), width)
+            }
+            Storage::Sparse(matrix) => {
+                let scorer = Scorer::new(&parameters, outputs, &sparse_shift, (Level::new(), &threads), room);
+                let predict = move |rows: Rows, _: &mut Scratch<T>, out: &mut [T]| {
+                    scorer.predict(&matrix, link, rows, out)
+                };
+                (Box::new(predict), 8 * matrix.entries_per_row())
+            }
+        };
+        let useful = threads.useful(rows.count() * row_nanoseconds::<T>(work, outputs) / 2);
         let mut workers: Vec<(Scratch<T>, Vec<T>)> = (0..useful).map(|_| Default::default()).collect();
         let (per_row, all_finite) = (out.len() / rows.count(), AtomicBool::new(true));
         let share = (rows.count() / (8 * useful)).clamp(16, 64 * BLOCK);
@@ -184,7 +202,7 @@ impl<'a> Predictor<'a> {
                 for (block, out) in out.chunks_mut(BLOCK * per_row).enumerate() {
                     let rows = rows.part(index * share, share).block(block);
                     predictions.resize(rows.count() * outputs, T::ZERO);
-                    if !kernel.predict(&features, link, &parameters, rows, scratch, predictions) {
+                    if !predict(rows, scratch, predictions) {
                         all_finite.store(false, Ordering::Relaxed);
                     }
                     finish(predictions, &late_bias, out);
@@ -201,6 +219,9 @@ impl<'a> Predictor<'a> {
         )))
     }
 }
+
+/// Writes a block's predictions, and says whether every score was finite.
+type BlockPredictor<'a, T> = dyn Fn(Rows, &mut Scratch<T>, &mut [T]) -> bool + Sync + 'a;
 
 fn all(matrix: Matrix) -> Rows<'static> {
     Rows::Span(0, matrix.rows())

@@ -4,8 +4,8 @@
 //! each scaled feature. These are its **entries**.
 //! The rows themselves are never rewritten; points and gradients are converted instead.
 
-use monolayer_core::Link;
 use monolayer_core::order::dot;
+use monolayer_core::{Link, vectorized};
 
 use super::setup::Problem;
 use crate::data::is_offset;
@@ -48,6 +48,8 @@ impl<'a> Coordinates<'a> {
             mean_square: vec![f64::from(u8::from(settings.bias))],
         };
         for column in 0..summary.features {
+            // Steps in batches would have to fill in its zeros, and its mean is too small to slow them.
+            let centred = centred && (standardised || !problem.is_column_mostly_zero(column));
             let centre = match settings.batch_size {
                 Some(_) => spec.shift[column],
                 None if centred => columns.mean[column],
@@ -177,22 +179,37 @@ impl<'a> Coordinates<'a> {
     }
 
     /// A point as a back end's parameters.
-    #[inline(always)]
     pub fn parameters(&self, point: &[f64]) -> Vec<f64> {
-        let spec = &self.problem.spec;
-        let (width, inverse_unit) = (self.scale.len(), 1.0 / spec.target_unit);
-        let mut parameters = vec![0.0; point.len()];
-        let (weights, biases) = parameters.split_at_mut(spec.outputs * width);
-        for (output, bias) in biases.iter_mut().enumerate() {
+        self.uncentred(point, &self.problem.spec.target_offset, 1.0 / self.problem.spec.target_unit)
+    }
+
+    /// The weights on `x − shift`, and then the biases, whose scores are `factor` times those of a point less `offsets`.
+    pub fn uncentred(&self, point: &[f64], offsets: &[f64], factor: f64) -> Vec<f64> {
+        let (width, mut parameters) = (self.scale.len(), vec![0.0; point.len()]);
+        let (weights, biases) = parameters.split_at_mut(offsets.len() * width);
+        vectorized!(for (output, bias) in biases.iter_mut().enumerate() {
             let (entries, weights) =
                 (&point[output * (width + 1)..][..=width], &mut weights[output * width..][..width]);
             for ((weight, value), scale) in weights.iter_mut().zip(&entries[1..]).zip(&self.scale) {
-                *weight = value * inverse_unit * scale;
+                *weight = value * factor * scale;
             }
-            *bias =
-                (entries[0] - spec.target_offset[output]) * inverse_unit - dot(weights, &self.shifted_centre);
-        }
+            *bias = (entries[0] - offsets[output]) * factor - dot(weights, &self.shifted_centre);
+        });
         parameters
+    }
+
+    /// Overwrites `gradient`, which is laid out like a point, with `factor` times a pass's `sums`.
+    pub fn centre_gradient(&self, sums: &[f64], factor: f64, gradient: &mut [f64]) {
+        let width = self.scale.len();
+        let (weight_sums, bias_sums) = sums.split_at(self.problem.spec.outputs * width);
+        vectorized!(for (output, &bias_sum) in bias_sums.iter().enumerate() {
+            let (gradient, sums) = (&mut gradient[output * (width + 1)..], &weight_sums[output * width..]);
+            gradient[0] = bias_sum * factor;
+            let columns = self.shifted_centre.iter().zip(&self.scale);
+            for ((gradient, sum), (centre, scale)) in gradient[1..].iter_mut().zip(sums).zip(columns) {
+                *gradient = (-centre).mul_add(bias_sum, *sum) * scale * factor;
+            }
+        });
     }
 
     /// The reverse of [`Self::parameters`], for steps in batches, whose centre is the shift.

@@ -46,9 +46,17 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         if self.is_widened { f64::EPSILON } else { self.coordinates.problem.epsilon() }
     }
 
+    /// Whether passes centre the rows, and not their sums.
+    pub fn reads_centred_rows(&self) -> bool {
+        self.is_widened && !self.skips_zeros()
+    }
+
+    fn skips_zeros(&self) -> bool {
+        self.coordinates.columns.is_none() && self.coordinates.problem.is_mostly_zero()
+    }
+
     fn pass(&mut self, point: &[f64], want: Want) -> Result<Sums<f64>> {
-        let (spec, parameters) =
-            (&self.coordinates.problem.spec, vectorized!(self.coordinates.parameters(point)));
+        let (spec, parameters) = (&self.coordinates.problem.spec, self.coordinates.parameters(point));
         self.monitor.progress.passes += 1;
         let mut sums = self.rows.pass(spec, &parameters, want)?;
         sums.loss *= spec.target_unit * spec.target_unit;
@@ -67,26 +75,19 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
 
     /// The mean loss at `point`, in one pass, with the gradient of the loss and the L2 penalty.
     pub fn evaluate(&mut self, point: &[f64], gradient: &mut [f64]) -> Result<f64> {
-        let Coordinates { problem, scale, shifted_centre, .. } = self.coordinates;
+        let problem = self.coordinates.problem;
         let loss = if self.is_widened {
             self.monitor.progress.passes += 1;
             let derivatives = self.derivatives(point, 1, Derivative::Gradient)?;
             gradient.copy_from_slice(&derivatives.sums);
             derivatives.value
         } else {
-            let (sums, width) = (self.pass(point, Want::Both)?, scale.len());
-            let (weight_sums, bias_sums) = sums.gradient.split_at(problem.spec.outputs * width);
-            let factor = problem.spec.target_unit / problem.columns.weight;
-            vectorized!(for (output, &bias_sum) in bias_sums.iter().enumerate() {
-                let (gradient, sums) =
-                    (&mut gradient[output * (width + 1)..], &weight_sums[output * width..]);
-                gradient[0] = bias_sum * factor;
-                for ((gradient, sum), (centre, scale)) in
-                    gradient[1..].iter_mut().zip(sums).zip(shifted_centre.iter().zip(scale))
-                {
-                    *gradient = (-centre).mul_add(bias_sum, *sum) * scale * factor;
-                }
-            });
+            let sums = self.pass(point, Want::Both)?;
+            self.coordinates.centre_gradient(
+                &sums.gradient,
+                problem.spec.target_unit / problem.columns.weight,
+                gradient,
+            );
             sums.loss / problem.columns.weight
         };
         self.add_l2_gradient(self.penalty.l2, point, gradient);
@@ -129,11 +130,18 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
     /// triangle. `c` is the loss's curvature at a point, or 1. It is summed in the data's type, unless `in_f64`.
     pub fn gram(&mut self, at: Option<&[f64]>, block_stride: usize, in_f64: bool) -> Result<Vec<f64>> {
         let Coordinates { problem, centre, scale, .. } = self.coordinates;
-        let at = at.map(|point| vectorized!(self.coordinates.parameters(point)));
-        let request =
-            gram::Request { centre: centre.clone(), scale: scale.clone(), at, block_stride, in_f64 };
+        let at = at.map(|point| self.coordinates.parameters(point));
+        // A column with more zeros than not has a mean below its deviation, so centring it afterwards cancels little.
+        let is_late = |column: usize| problem.is_mostly_zero() && problem.columns.density(column) < 0.5;
+        let (first, late): (Vec<f64>, Vec<f64>) = (0..centre.len())
+            .map(|j| if is_late(j) { (0.0, centre[j] * scale[j]) } else { (centre[j], 0.0) })
+            .unzip();
+        let request = gram::Request { centre: first, scale: scale.clone(), at, block_stride, in_f64 };
         let mut triangle = self.rows.gram(&problem.spec, &request)?;
         self.monitor.report()?;
+        if problem.is_mostly_zero() {
+            centre_gram(&mut triangle, &late);
+        }
         let count = problem.summary.rows;
         let sampled = count / (block_stride * BLOCK) * BLOCK + (count % (block_stride * BLOCK)).min(BLOCK);
         let inverse = count as f64 / sampled as f64 / problem.columns.weight;
@@ -154,7 +162,8 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         // Only the columns that count for a score or an entry are read.
         let mut is_read = vec![false; per_output];
         entries.iter().chain([&0]).for_each(|entry| is_read[entry % per_output] = true);
-        for output in at.chunks(per_output).filter(|_| !coordinates.problem.spec.loss.is_quadratic()) {
+        let needs_scores = !coordinates.problem.spec.loss.is_quadratic();
+        for output in at.chunks(per_output).filter(|_| needs_scores && !self.skips_zeros()) {
             is_read.iter_mut().zip(output).for_each(|(is_read, &value)| *is_read |= value != 0.0);
         }
         let read: Vec<usize> = (0..per_output).filter(|&entry| is_read[entry]).collect();
@@ -165,7 +174,13 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
             entries: entries.iter().map(|entry| renumbered(entry) as u32).collect(),
             from,
         };
-        if read.len() == per_output {
+        if self.skips_zeros() {
+            let Coordinates { columns, centre, scale, .. } = coordinates.restricted(&read);
+            let at = coordinates.uncentred(at, &coordinates.problem.spec.target_offset, 1.0);
+            return Ok(self
+                .means(Request { columns, centre, scale, at, is_uncentred: true, block_stride, derivative })?
+                .sums);
+        } else if read.len() == per_output {
             return Ok(self.derivatives(at, block_stride, derivative)?.sums);
         }
         let (restricted, at) = (coordinates.restricted(&read), coordinates.restrict(at, &read));
@@ -189,7 +204,6 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         Ok(self.derivatives(&[], 1, Derivative::GramInBasis(basis))?.sums)
     }
 
-    /// As means over all the rows.
     fn derivatives(
         &mut self,
         point: &[f64],
@@ -197,22 +211,54 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         derivative: Derivative,
     ) -> Result<Derivatives> {
         let Coordinates { problem, columns, centre, scale, .. } = self.coordinates;
+        if self.skips_zeros() && matches!(derivative, Derivative::Gradient | Derivative::HessianProduct(_)) {
+            return self.centred_afterwards(point, block_stride, derivative);
+        }
         let mut at = point.to_vec();
         at.iter_mut()
             .step_by(centre.len() + 1)
             .zip(&problem.spec.target_offset)
             .for_each(|(bias, offset)| *bias -= offset);
-        let request = Request {
-            columns: columns.clone(),
-            centre: centre.clone(),
-            scale: scale.clone(),
-            at,
-            block_stride,
-            derivative,
-        };
+        let (columns, centre, scale) = (columns.clone(), centre.clone(), scale.clone());
+        self.means(Request { columns, centre, scale, at, is_uncentred: false, block_stride, derivative })
+    }
+
+    fn centred_afterwards(
+        &mut self,
+        point: &[f64],
+        block_stride: usize,
+        mut derivative: Derivative,
+    ) -> Result<Derivatives> {
+        let (coordinates, spec) = (self.coordinates, &self.coordinates.problem.spec);
+        if let Derivative::HessianProduct(step) = &mut derivative {
+            *step = coordinates.uncentred(step, &vec![0.0; spec.outputs], 1.0);
+        }
+        let at = coordinates.uncentred(point, &spec.target_offset, 1.0);
+        let uncentred = self.means(Request { block_stride, ..Request::uncentred(at, derivative) })?;
+        let mut sums = vec![0.0; point.len()];
+        coordinates.centre_gradient(&uncentred.sums, 1.0, &mut sums);
+        Ok(Derivatives { sums, ..uncentred })
+    }
+
+    /// The answer to a request, as means over all the rows.
+    fn means(&mut self, request: Request) -> Result<Derivatives> {
+        let problem = self.coordinates.problem;
         let mut derivatives = self.rows.derivatives(&problem.spec, request)?;
         let inverse = 1.0 / problem.columns.weight;
         derivatives.sums.iter_mut().chain([&mut derivatives.value]).for_each(|sum| *sum *= inverse);
         self.monitor.report().map(|()| derivatives)
+    }
+}
+
+/// Turns the Gram matrix of `(1, u)` into that of `(1, u − centre)`.
+fn centre_gram(triangle: &mut [f64], centre: &[f64]) {
+    let sums: Vec<f64> = (1..=centre.len()).map(|row| triangle[gram::row_start(row)]).collect();
+    for (row, (&own, &sum)) in (1..).zip(centre.iter().zip(&sums)) {
+        let centred_sum = sum - own * triangle[0];
+        let entries = &mut triangle[gram::row_start(row)..][..=row];
+        entries[0] = centred_sum;
+        for (entry, (other, other_sum)) in entries[1..].iter_mut().zip(centre.iter().zip(&sums)) {
+            *entry = *entry - own * other_sum - other * centred_sum;
+        }
     }
 }

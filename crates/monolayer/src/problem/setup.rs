@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use monolayer_core::{Float, Loss, Moments, Targets};
+use monolayer_core::{Float, Loss, Moments, Spread, Targets};
 
 use crate::data::is_offset;
 use crate::error::{Error, Result, Setting, require};
@@ -14,6 +14,9 @@ use crate::settings::{ClassWeight, Init, Scale, Settings, Solver};
 fn power_of_two(value: f64) -> f64 {
     f64::from_bits(value.max(f64::MIN_POSITIVE).to_bits() & f64::INFINITY.to_bits())
 }
+
+/// A column, or a whole matrix, is mostly zero if less than this share of it is anything else.
+const MOSTLY_ZERO: f64 = 0.1;
 
 /// The penalties in the objective.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,6 +40,8 @@ pub(crate) struct Problem<'a> {
     /// Each column's standard deviation; 0 if its values differ by no more than rounding.
     pub deviations: Vec<f64>,
     pub targets: Option<Moments>,
+    /// The values other than zero in an average row.
+    pub non_zeros: f64,
     /// A row weight in the user's units is this many times the back end's.
     weight_unit: f64,
 }
@@ -61,8 +66,8 @@ impl<'a> Problem<'a> {
                 (false, _) if is_offset(&columns, column) => columns.mean[column],
                 (false, _) => 0.0,
                 // Steps in batches are taken on the rows just as the kernel reads them.
-                (true, true) => columns.mean[column],
-                (true, false) => -summary.origin[column],
+                (true, true) if !is_mostly_zero(&columns, &summary, column) => columns.mean[column],
+                (true, _) => -summary.origin[column],
             };
             if summary.is_f32 { f32::narrow(shift).widen() } else { shift }
         });
@@ -92,7 +97,16 @@ impl<'a> Problem<'a> {
             target_offset,
             target_unit,
         });
-        Ok(Self { settings, summary, spec, columns, deviations, targets, weight_unit })
+        Ok(Self {
+            settings,
+            summary,
+            spec,
+            non_zeros: non_zeros(&columns),
+            columns,
+            deviations,
+            targets,
+            weight_unit,
+        })
     }
 
     /// The same problem on other rows, with statistics from those alone.
@@ -100,7 +114,15 @@ impl<'a> Problem<'a> {
         let summary = summary(rows, self.settings)?;
         let (columns, targets) = columns(rows, &summary, &self.spec.class_factors)?;
         let deviations = deviations(&columns, &summary);
-        Ok(Self { summary, spec: self.spec.clone(), deviations, columns, targets, ..*self })
+        Ok(Self {
+            summary,
+            spec: self.spec.clone(),
+            non_zeros: non_zeros(&columns),
+            deviations,
+            columns,
+            targets,
+            ..*self
+        })
     }
 
     /// The spacing of the floats in which passes are computed.
@@ -113,11 +135,27 @@ impl<'a> Problem<'a> {
         self.summary.is_f32 && size > 0.0 && size < 1e-35
     }
 
+    /// Whether the matrix is, however it is stored. Its sums then skip the zeros, and are centred afterwards.
+    pub fn is_mostly_zero(&self) -> bool {
+        self.non_zeros < MOSTLY_ZERO * self.summary.features as f64
+    }
+
+    pub fn is_column_mostly_zero(&self, column: usize) -> bool {
+        is_mostly_zero(&self.columns, &self.summary, column)
+    }
+
     /// What the scale setting divides a column by.
     pub fn divisor(&self, column: usize) -> f64 {
         let is_binary = self.columns.binary[column] && self.summary.origin[column] == 0.0;
-        let divided = self.settings.scale == Scale::Standard && !is_binary && self.deviations[column] > 0.0;
-        if divided { self.deviations[column] } else { 1.0 }
+        if self.settings.scale != Scale::Standard || is_binary || self.deviations[column] == 0.0 {
+            1.0
+        } else if self.is_column_mostly_zero(column) {
+            // Its standard deviation is so small that it would all but free the feature from the penalty.
+            let Spread { weight, mean, squares } = self.columns.non_zeros[column];
+            (squares / weight + mean * mean).sqrt()
+        } else {
+            self.deviations[column]
+        }
     }
 
     /// The penalty that the settings ask for.
@@ -165,6 +203,14 @@ impl<'a> Problem<'a> {
             .map(|(a, b)| a * b / self.columns.weight);
         shares.skip(self.summary.labels.len() - self.spec.outputs).collect()
     }
+}
+
+fn non_zeros(columns: &Moments) -> f64 {
+    columns.non_zeros.iter().map(|column| column.weight).sum::<f64>() / columns.weight
+}
+
+fn is_mostly_zero(columns: &Moments, summary: &DataSummary, column: usize) -> bool {
+    columns.density(column) < MOSTLY_ZERO && summary.origin[column] == 0.0
 }
 
 fn deviations(columns: &Moments, summary: &DataSummary) -> Vec<f64> {

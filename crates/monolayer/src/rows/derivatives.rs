@@ -10,13 +10,14 @@ use monolayer_core::hardware::odd_multiple;
 use monolayer_core::order::BLOCK;
 use monolayer_core::tree::{Partial, Schedule, add};
 use monolayer_core::{
-    Data, Features, Float, Kernel, Link, Loss, Product, Rows, SLACK, Scratch, Strided, Sums, Tile, Want,
+    Features, Float, Kernel, Link, Loss, Product, Response, Rows, SLACK, Scratch, Strided, Sums, Tile, Want,
     vectorized,
 };
 use serde::{Deserialize, Serialize};
 
+use super::losses::RowLosses;
 use super::spec::PassSpec;
-use crate::data::{Dataset, Target, typed};
+use crate::data::{Dataset, Storage, typed};
 use crate::engine::Engine;
 
 /// Rows of a Hessian that go through the tree together, which keeps partial sums in cache.
@@ -32,9 +33,27 @@ pub(crate) struct Request {
     pub scale: Vec<f64>,
     /// For each output, a coefficient on each entry of `u`.
     pub at: Vec<f64>,
+    /// If so, `at` and a step are a pass's parameters, on all the columns as `x − shift`, and so is a
+    /// gradient. Zeros then stay zeros, and `u` serves only for the entries of a Hessian.
+    pub is_uncentred: bool,
     /// Only blocks whose index is a multiple of this are summed.
     pub block_stride: usize,
     pub derivative: Derivative,
+}
+
+impl Request {
+    /// For all the blocks, and without `u`.
+    pub fn uncentred(at: Vec<f64>, derivative: Derivative) -> Self {
+        Self {
+            columns: None,
+            centre: Vec::new(),
+            scale: Vec::new(),
+            at,
+            is_uncentred: true,
+            block_stride: 1,
+            derivative,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,7 +72,7 @@ pub(crate) enum Derivative {
 pub(crate) struct Derivatives {
     /// The loss, or `stepᵀ H step`.
     pub value: f64,
-    /// See [`monolayer_core::Response::reach`].
+    /// See [`Response::reach`].
     pub reach: f64,
     pub sums: Vec<f64>,
 }
@@ -66,15 +85,29 @@ impl Partial for Derivatives {
     }
 }
 
+/// The scores of a block's rows.
+pub(super) type BlockScores<'a> = dyn Fn(Rows) -> Vec<f64> + Sync + 'a;
+
+/// A request that [is uncentred](Request::is_uncentred) needs its scores from the caller.
 pub(super) fn compute(
     data: &Dataset,
     rows: Rows,
     spec: &PassSpec,
     request: &Request,
     engine: &Engine,
+    uncentred: Option<&BlockScores>,
 ) -> Derivatives {
     let kernel = &*engine.kernels.get();
-    let job = Job { data, rows, spec, request, kernel, width: request.centre.len() + 1 };
+    let job = Job {
+        data,
+        rows,
+        spec,
+        request,
+        kernel,
+        uncentred,
+        positions: positions(data, request),
+        width: request.centre.len() + 1,
+    };
     let blocks = rows.blocks().div_ceil(request.block_stride);
     let fold = |multiply_adds: usize,
                 leaf: &(dyn Fn(&Block, &mut [f64], &mut Derivatives) + Sync),
@@ -123,6 +156,16 @@ pub(super) fn compute(
     total
 }
 
+fn positions(data: &Dataset, request: &Request) -> Vec<u32> {
+    let width = data.matrix.sparse_entries().map_or(0, |_| data.matrix.width());
+    let Some(columns) = request.columns.as_ref().filter(|_| width > 0) else {
+        return (1..=width as u32).collect();
+    };
+    let mut positions = vec![0; width];
+    (1..).zip(columns).for_each(|(position, &column)| positions[column as usize] = position);
+    positions
+}
+
 fn padded(length: usize) -> usize {
     odd_multiple(length, 8)
 }
@@ -133,6 +176,9 @@ struct Job<'a> {
     spec: &'a PassSpec,
     request: &'a Request,
     kernel: &'a dyn Kernel<f64>,
+    uncentred: Option<&'a BlockScores<'a>>,
+    /// For sparse rows, where each column stands in `u`; 0 if it is left out.
+    positions: Vec<u32>,
     /// Entries in `u`.
     width: usize,
 }
@@ -140,25 +186,41 @@ struct Job<'a> {
 impl<'a> Job<'a> {
     /// A row without weight becomes zeros, whatever it holds.
     fn gather(&'a self, rows: Rows<'a>, u: &'a mut [f64]) -> Block<'a> {
-        let (Request { columns, centre, scale, .. }, stored_width) = (self.request, self.data.matrix.width());
-        let weights: Vec<f64> = rows.iter().map(|row| self.spec.weight(self.data, row)).collect();
-        typed!(self.data.matrix.values, values => vectorized!({
-            for ((row, &weight), u) in rows.iter().zip(&weights).zip(u.chunks_exact_mut(self.width)) {
-                if weight == 0.0 {
-                    u.fill(0.0);
-                    continue;
-                }
-                u[0] = 1.0;
-                let (x, entries) = (&values[row * stored_width..][..stored_width], u[1..].iter_mut().zip(centre).zip(scale));
-                match columns {
-                    None => entries.zip(x).for_each(|(((u, centre), scale), x)| *u = (x.widen() - centre) * scale),
-                    Some(columns) => entries.zip(columns).for_each(|(((u, centre), scale), &column)| {
-                        *u = (x[column as usize].widen() - centre) * scale;
-                    }),
-                }
+        let losses = RowLosses::new(self.data, self.spec, rows);
+        typed!(self.data.matrix.values, storage => vectorized!({
+            for ((row, &weight), u) in rows.iter().zip(&losses.weights).zip(u.chunks_exact_mut(self.width)) {
+                if weight == 0.0 { u.fill(0.0) } else { self.gather_row(storage, row, u) }
             }
         }));
-        Block { job: self, rows, u, weights }
+        Block { job: self, rows, u, losses }
+    }
+
+    #[inline(always)]
+    fn gather_row<T: Float>(&self, storage: Storage<T>, row: usize, u: &mut [f64]) {
+        let Request { columns, centre, scale, .. } = self.request;
+        u[0] = 1.0;
+        let entries = u[1..].iter_mut().zip(centre).zip(scale);
+        match (storage, columns) {
+            (Storage::Dense { values, width }, None) => {
+                for (((u, centre), scale), x) in entries.zip(&values[row * width..][..width]) {
+                    *u = (x.widen() - centre) * scale;
+                }
+            }
+            (Storage::Dense { values, width }, Some(columns)) => {
+                let x = &values[row * width..][..width];
+                for (((u, centre), scale), &column) in entries.zip(columns) {
+                    *u = (x[column as usize].widen() - centre) * scale;
+                }
+            }
+            (Storage::Sparse(matrix), _) => {
+                entries.for_each(|((u, centre), scale)| *u = -centre * scale);
+                for (column, x) in matrix.row(row) {
+                    if let Some(index) = (self.positions[column] as usize).checked_sub(1) {
+                        u[index + 1] = (x.widen() - centre[index]) * scale[index];
+                    }
+                }
+            }
+        }
     }
 }
 
@@ -166,7 +228,7 @@ struct Block<'a> {
     job: &'a Job<'a>,
     rows: Rows<'a>,
     u: &'a [f64],
-    weights: Vec<f64>,
+    losses: RowLosses<'a>,
 }
 
 impl Block<'_> {
@@ -195,24 +257,8 @@ impl Block<'_> {
         scores
     }
 
-    /// Each row's targets as a kernel takes them, and how many a row has.
-    fn targets(&self) -> (Vec<f64>, usize) {
-        let Target::Values { values, width } = self.job.data.target else {
-            return (self.rows.iter().map(|row| self.job.data.class(row) as f64).collect(), 1);
-        };
-        let mut targets = Vec::with_capacity(self.rows.count() * width);
-        for (row, &weight) in self.rows.iter().zip(&self.weights) {
-            let offset = values[row * width..].iter().zip(&self.job.spec.target_offset);
-            targets.extend(offset.map(|(y, offset)| if weight == 0.0 { 0.0 } else { y - offset }));
-        }
-        (targets, width)
-    }
-
     fn gradient(&self, out: &mut Derivatives) {
-        let (PassSpec { loss, outputs, .. }, at) = (self.job.spec, &self.job.request.at);
-        let ((targets, target_width), weights) = (self.targets(), Some(self.weights[..].into()));
-        let (features, targets) = (self.features(), targets.into());
-        let data = Data { features, loss: *loss, outputs: *outputs, targets, target_width, weights };
+        let (data, at) = (self.losses.with_features(self.features()), &self.job.request.at);
         let mut sums = Sums { loss: 0.0, gradient: std::mem::take(&mut out.sums) };
         sums.gradient.resize(data.parameters(), 0.0);
         let rows = Rows::Span(0, self.rows.count());
@@ -228,43 +274,18 @@ impl Block<'_> {
         *out = Derivatives { value: sums.loss, reach: 0.0, sums: sums.gradient };
     }
 
-    /// What [`Loss::hessian`] gives for each row.
     fn row_hessians(&self) -> Vec<f64> {
-        let PassSpec { loss, outputs, .. } = *self.job.spec;
-        let mut h = match loss.is_quadratic() {
-            true => vec![0.0; self.rows.count() * outputs],
-            false => self.scores(&self.job.request.at),
-        };
-        let (mut targets, target_width) = self.targets();
-        if loss.link() == Link::Softmax {
-            vectorized!(h.chunks_exact_mut(outputs).zip(targets.chunks(1)).for_each(
-                #[inline(always)]
-                |(z, y)| loss.hessian(z, y)
-            ));
-            return h;
-        }
-        if target_width < outputs {
-            targets = targets
-                .iter()
-                .flat_map(|&class| (0..outputs).map(move |k| f64::from(k == class as usize)))
-                .collect();
-        }
-        // Independent outputs do not care where a row ends, so the whole block is one vectorised loop.
-        vectorized!(loss.hessian(&mut h, &targets));
-        h
+        self.losses.hessians(|| match self.job.uncentred {
+            Some(scores) => scores(self.rows),
+            None => self.scores(&self.job.request.at),
+        })
     }
 
     fn hessian_product(&self, step: &[f64], out: &mut Derivatives) {
-        let (PassSpec { loss, outputs, .. }, width) = (self.job.spec, self.job.width);
-        let (h, mut moves) = (self.row_hessians(), self.scores(step));
-        (out.value, out.reach) = (0.0, 0.0);
-        vectorized!(for ((h, moves), weight) in
-            h.chunks_exact(*outputs).zip(moves.chunks_exact_mut(*outputs)).zip(&self.weights)
-        {
-            let response = loss.hessian_product(h, moves);
-            moves.iter_mut().for_each(|value| *value *= weight);
-            (out.value, out.reach) = (out.value + weight * response.quadratic, out.reach.max(response.reach));
-        });
+        let (PassSpec { outputs, .. }, width) = (self.job.spec, self.job.width);
+        let mut moves = self.scores(step);
+        Response { quadratic: out.value, reach: out.reach } =
+            self.losses.respond(&self.row_hessians(), &mut moves);
         out.sums.resize(step.len(), 0.0);
         let left = Strided { values: &moves, row_stride: 1, column_stride: *outputs };
         let right = Tile { values: self.u, stride: width };
@@ -301,8 +322,10 @@ impl Block<'_> {
             let places = &places[..places.partition_point(|place| place.0 == output)];
             let mut multiply = |factors: &[f64], sign: f64, columns: Range<usize>| {
                 for (row, band) in band.chunks_exact_mut(BAND).take(depth).enumerate() {
-                    let (u, factor) =
-                        (&self.u[row * width..], sign * self.weights[row] * factors[row * outputs + output]);
+                    let (u, factor) = (
+                        &self.u[row * width..],
+                        sign * self.losses.weights[row] * factors[row * outputs + output],
+                    );
                     band.iter_mut().zip(places).for_each(|(band, &(_, column))| *band = factor * u[column]);
                 }
                 let left = Strided { values: band, row_stride: 1, column_stride: BAND };
@@ -325,7 +348,7 @@ impl Block<'_> {
     fn gram(&self, basis: &[f64], panel: Range<usize>, room: &mut [f64], out: &mut [f64]) {
         let (stride, scores) = (padded(panel.end), self.scores(&basis[..panel.end * self.job.width]));
         for ((packed, scores), weight) in
-            room.chunks_exact_mut(stride).zip(scores.chunks(panel.end)).zip(&self.weights)
+            room.chunks_exact_mut(stride).zip(scores.chunks(panel.end)).zip(&self.losses.weights)
         {
             packed.iter_mut().zip(scores).for_each(|(packed, score)| *packed = weight.sqrt() * score);
         }

@@ -21,8 +21,9 @@ pub(crate) struct Gathered {
 impl Gathered {
     pub fn new(data: &Dataset) -> Self {
         let (rows, width) = (data.selected(), data.matrix.width());
-        let values = typed!(data.matrix.values, values => {
-            rows.iter().flat_map(|row| &values[row * width..][..width]).map(|value| value.widen()).collect()
+        let mut values = Vec::with_capacity(rows.count() * width);
+        typed!(data.matrix.values, storage => for row in rows.iter() {
+            values.extend(storage.part(row, 0..width).iter().map(|value| value.widen()));
         });
         Self::with_features(data, rows, values, width)
     }

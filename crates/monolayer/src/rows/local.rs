@@ -6,11 +6,13 @@ use monolayer_core::tree::{InOrder, Schedule, Totals};
 use monolayer_core::{
     Backend, BackendError, Data, Features, Float, Moments, Rows, Scratch, Step, Sums, Want, gram,
 };
+use monolayer_sparse::Sparse;
 
 use super::derivatives::{self, Derivatives};
 use super::spec::PassSpec;
 use super::sums::{ColumnMoments, DataSummary, RowSums};
-use crate::data::{Dataset, Target, narrowed_shift, typed};
+use super::uncentred::{Buffers, Reader};
+use crate::data::{Dataset, Storage, Target, narrowed_shift, typed};
 use crate::engine::{BackendChoice, Engine};
 use crate::error::Result;
 
@@ -37,6 +39,8 @@ pub(crate) fn open<'a>(
     Ok(typed!(data.matrix.values, values => Box::new(LocalRows {
         data: *data,
         values,
+        sparse: values.compressed().map(|matrix| engine.sparse(matrix)).transpose()?,
+        buffers: Buffers::default(),
         first_row,
         chosen: engine.resolve::<f64>(data.selected().count(), data.matrix.width(), 1),
         engine,
@@ -47,7 +51,10 @@ pub(crate) fn open<'a>(
 
 struct LocalRows<'a, T> {
     data: Dataset<'a>,
-    values: &'a [T],
+    values: Storage<'a, T>,
+    /// Sparse rows keep one plan for all their sums.
+    sparse: Option<Sparse<'a, T>>,
+    buffers: Buffers,
     first_row: usize,
     engine: Engine,
     chosen: BackendChoice,
@@ -85,8 +92,8 @@ impl<'a, T: Float> LocalRows<'a, T> {
                 (targets, width)
             }
         };
-        let features =
-            Features { values: self.values, width: spec.shift.len(), shift: narrowed_shift(&spec.shift) };
+        let values = if let Storage::Dense { values, .. } = self.values { values } else { &[] };
+        let features = Features { values, width: spec.shift.len(), shift: narrowed_shift(&spec.shift) };
         Data { features, loss: spec.loss, outputs: spec.outputs, targets, target_width, weights }
     }
 
@@ -98,7 +105,8 @@ impl<'a, T: Float> LocalRows<'a, T> {
             let distances =
                 data.features.stored(row).iter().zip(&spec.shift).map(|(x, shift)| x.widen() - shift);
             if distances.zip(&spec.safe_distance).any(|(distance, safe)| distance.abs() > *safe) {
-                let (copy, width) = (copy.get_or_insert_with(|| self.values.to_vec()), spec.shift.len());
+                let (copy, width) =
+                    (copy.get_or_insert_with(|| data.features.values.to_vec()), spec.shift.len());
                 copy[row * width..][..width].copy_from_slice(&T::narrow_all(&spec.shift));
             }
         }
@@ -117,8 +125,10 @@ impl<'a, T: Float> LocalRows<'a, T> {
                 Some(opened) => opened,
                 None => {
                     let data = self.for_backend(spec);
-                    let (copy, (chosen, backend)) =
-                        (self.without_outliers(&data, spec), self.engine.open(data)?);
+                    let (copy, (chosen, backend)) = match &self.sparse {
+                        Some(sparse) => (None, self.engine.open_sparse(sparse, data)),
+                        None => (self.without_outliers(&data, spec), self.engine.open(data)?),
+                    };
                     self.chosen = chosen;
                     Opened { spec: spec.clone(), backend, copy }
                 }
@@ -164,8 +174,10 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
     fn moments(&mut self, class_factors: &[f64]) -> Result<ColumnMoments> {
         let (weights, matrix, threads) =
             (self.weights(class_factors), self.data.matrix, &self.engine.threads);
-        let features =
-            Moments::of(self.values, matrix.width(), weights.as_deref(), self.data.selected(), threads);
+        let features = match &self.sparse {
+            Some(sparse) => sparse.moments(weights.as_deref(), self.data.selected()),
+            None => self.values.moments(weights.as_deref(), self.data.selected(), threads),
+        };
         if !f64::all_finite(&features.mean) {
             matrix.check_finite(self.data.selected(), self.first_row)?;
         }
@@ -195,7 +207,14 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
     }
 
     fn derivatives(&mut self, spec: &Arc<PassSpec>, request: derivatives::Request) -> Result<Derivatives> {
-        Ok(derivatives::compute(&self.data, self.data.selected(), spec, &request, &self.engine))
+        let reader = Reader {
+            data: &self.data,
+            spec,
+            engine: &self.engine,
+            values: self.values,
+            sparse: self.sparse.as_ref(),
+        };
+        Ok(reader.derivatives(&request, &mut self.buffers))
     }
 
     fn gather(&mut self) -> Result<(Dataset<'_>, Engine)> {

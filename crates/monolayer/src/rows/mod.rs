@@ -3,9 +3,11 @@
 pub(crate) mod derivatives;
 mod gathered;
 mod local;
+mod losses;
 pub mod remote;
 mod spec;
 mod sums;
+mod uncentred;
 
 pub(crate) use self::gathered::Gathered;
 pub(crate) use self::local::{InMemory, open};

@@ -26,7 +26,7 @@ use super::gathered::Gathered;
 use super::local::{InMemory, open};
 use super::spec::PassSpec;
 use super::sums::{ColumnMoments, DataSummary, RowSums};
-use crate::data::{Dataset, Values};
+use crate::data::Dataset;
 use crate::engine::{BackendChoice, Engine};
 use crate::error::{Error, Result};
 
@@ -43,8 +43,12 @@ pub fn shard<'a>(
     backend: BackendChoice,
     threads: Option<usize>,
 ) -> Result<Box<dyn Source + 'a>> {
-    let is_f32 = matches!(data.matrix.values, Values::F32(_));
-    Ok(Box::new(Shard { rows: open(data, first_row, Engine::new(backend, threads)?)?, first_row, is_f32 }))
+    let is_f32 = data.matrix.is_f32();
+    Ok(Box::new(Shard {
+        rows: open(data, first_row, Engine::for_matrix(&data.matrix, backend, threads)?)?,
+        first_row,
+        is_f32,
+    }))
 }
 
 /// A request for sums over the rows.

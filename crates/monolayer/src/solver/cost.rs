@@ -1,4 +1,5 @@
-//! What each kind of work costs, in multiply-adds, and what memory it takes, reckoned from the shape alone.
+//! What each kind of work costs, in multiply-adds, and what memory it takes, reckoned from the
+//! shape and the number of non-zeros, never from how the matrix is stored.
 
 use std::sync::{Arc, LazyLock};
 
@@ -10,9 +11,15 @@ use crate::problem::{Penalty, Problem};
 use crate::settings::{Settings, Solver};
 
 /// The most rows of a matrix that is factored: it takes over 100 MB, and about a second.
-pub(super) const MOST_DENSE: usize = 4096;
+pub(crate) const MOST_DENSE: usize = 4096;
 /// The most values that are gathered for the row space.
 const MOST_GATHERED: f64 = (1 << 28) as f64;
+/// Of a matrix that is mostly zero, so many values may be gathered for each one that is not, or else
+/// the second number in all.
+const MOST_WRITTEN_OUT: [f64; 2] = [10.0, (1 << 22) as f64];
+/// The most values in L-BFGS's past steps, unless that leaves it fewer than [`LEAST_STEPS`].
+const MOST_REMEMBERED: usize = 1 << 25;
+const LEAST_STEPS: usize = 5;
 /// The most past steps that L-BFGS keeps.
 const MOST_STEPS: usize = 32;
 
@@ -23,8 +30,23 @@ pub(super) fn kernel() -> Arc<dyn Kernel<f64>> {
     TUNED.clone()
 }
 
+/// The past steps that fit in the budget, each of which is two vectors of so many entries.
+pub(super) fn steps_affordable(entries: usize) -> usize {
+    (MOST_REMEMBERED / 2 / entries.max(1)).clamp(LEAST_STEPS, MOST_STEPS)
+}
+
+fn most_gathered(non_zeros: f64) -> f64 {
+    (MOST_WRITTEN_OUT[0] * non_zeros).clamp(MOST_WRITTEN_OUT[1], MOST_GATHERED)
+}
+
 /// An upper estimate of how many `f64` a solver keeps.
-pub(crate) fn values_held(rows: usize, features: usize, outputs: usize, settings: &Settings) -> u128 {
+pub(crate) fn values_held(
+    rows: usize,
+    features: usize,
+    non_zeros: u128,
+    outputs: usize,
+    settings: &Settings,
+) -> u128 {
     let (rows, per_output) = (rows as u128, features as u128 + 1);
     let (entries, most) = (per_output * outputs as u128, MOST_DENSE as u128);
     let gram =
@@ -33,7 +55,10 @@ pub(crate) fn values_held(rows: usize, features: usize, outputs: usize, settings
         return gram + 6 * entries;
     }
     let is_smooth = settings.l1 == 0.0 && !settings.positive;
-    let has_row_space = is_smooth && rows < per_output && rows <= most;
+    let has_row_space = is_smooth
+        && rows < per_output
+        && rows <= most
+        && (rows * per_output) as f64 <= most_gathered((non_zeros + rows) as f64);
     // A support is seldom larger than the number of scores, and a working set is twice that.
     let side = match (is_smooth, has_row_space) {
         (true, true) => (rows * outputs as u128).min(most),
@@ -42,7 +67,8 @@ pub(crate) fn values_held(rows: usize, features: usize, outputs: usize, settings
             entries.min(3 * rows * outputs as u128).min(if settings.positive { u128::MAX } else { most })
         }
     };
-    let vectors = 12 + MOST_STEPS as u128 * if is_smooth { 2 } else { 4 };
+    let vectors = 12
+        + steps_affordable(entries.try_into().unwrap_or(usize::MAX)) as u128 * if is_smooth { 2 } else { 4 };
     gram + 4 * side * side + vectors * entries + if has_row_space { 2 * rows * per_output } else { 0 }
 }
 
@@ -56,6 +82,7 @@ pub(super) struct Cost {
     /// The same for all rows, without the factor.
     whole_gram: f64,
     rows: f64,
+    non_zeros: f64,
     per_output: f64,
     outputs: f64,
     /// How many times slower a multiply-add is in `f64` than in the data's type.
@@ -69,8 +96,14 @@ impl Cost {
             (problem.summary.rows as f64, problem.summary.features as f64 + 1.0, problem.spec.outputs as f64);
         let widening = if problem.summary.is_f32 { 2.0 } else { 1.0 };
         // Reading a value from memory costs about as much as six multiply-adds, and a loss sixty.
-        let pass = rows * (per_output * (2.0 * outputs + 6.0) + 60.0 * outputs);
-        let gram_row = per_output * (per_output / 2.0 + outputs + 20.0) + 60.0 * outputs;
+        let mut pass = rows * (per_output * (2.0 * outputs + 6.0) + 60.0 * outputs);
+        let mut gram_row = per_output * (per_output / 2.0 + outputs + 20.0) + 60.0 * outputs;
+        if problem.is_mostly_zero() {
+            // Non-zeros are taken one at a time, and each weight is still read and written.
+            let (entries, per_entry) = (problem.non_zeros + 1.0, 40.0 + 12.0 * outputs);
+            pass = pass.min(rows * (entries * per_entry + 60.0 * outputs) + 40.0 * per_output * outputs);
+            gram_row = gram_row.min(entries * (25.0 * entries + per_entry) + 500.0 + 60.0 * outputs);
+        }
         let factors = OutputCurvature::new(problem).levels.len() as f64 * factoring(per_output) * widening;
         // Sixteen rows per feature put the sample within about a factor of two in every direction.
         let block_stride =
@@ -85,6 +118,7 @@ impl Cost {
             gram_in_passes,
             block_stride,
             whole_gram: rows * gram_row,
+            non_zeros: rows * (problem.non_zeros + 1.0),
             rows,
             per_output,
             outputs,
@@ -152,7 +186,8 @@ impl Cost {
     /// Finding the row space and solving in it; `None` past the limits on its size.
     pub fn row_space_in_passes(&self) -> Option<f64> {
         let work = self.rows * self.rows * self.per_output / 2.0 + 2.0 * factoring(self.rows);
-        let fits = self.rows <= MOST_DENSE as f64 && self.rows * self.per_output <= MOST_GATHERED;
+        let fits =
+            self.rows <= MOST_DENSE as f64 && self.rows * self.per_output <= most_gathered(self.non_zeros);
         fits.then_some(self.widening * work / self.pass)
     }
 
@@ -165,7 +200,8 @@ impl Cost {
 
     /// As many as keep the work on them well below a pass.
     pub fn steps_remembered(&self) -> usize {
-        (self.pass / (100.0 * self.per_output * self.outputs)).clamp(16.0, MOST_STEPS as f64) as usize
+        let entries = self.per_output * self.outputs;
+        ((self.pass / (100.0 * entries)).max(16.0) as usize).min(steps_affordable(entries as usize))
     }
 }
 

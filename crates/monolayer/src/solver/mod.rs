@@ -33,7 +33,7 @@ mod solution;
 mod stopping;
 mod working_set;
 
-pub(crate) use self::cost::values_held;
+pub(crate) use self::cost::{MOST_DENSE, values_held};
 pub(crate) use self::path::follow_path;
 pub(crate) use self::solution::Solution;
 pub use self::solution::Stop;

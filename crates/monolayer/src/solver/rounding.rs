@@ -33,7 +33,7 @@ impl Rounding {
                     dot(&terms, &terms)
                 };
                 squares += (entries[0] - offset) * (entries[0] - offset) + dot(&entries[1..], &entries[1..]);
-                squares += if objective.is_widened { 0.0 } else { square_with(shifted_centre) };
+                squares += if objective.reads_centred_rows() { 0.0 } else { square_with(shifted_centre) };
                 cancelled += offset * offset + square_with(centre);
                 if objective.coordinates.columns.is_none() && problem.summary.is_f32 {
                     cancelled += square_with(&problem.summary.origin);
@@ -61,7 +61,9 @@ impl Rounding {
 pub(super) fn column_size(objective: &Objective, entry: usize) -> f64 {
     let Coordinates { shifted_centre, scale, .. } = objective.coordinates;
     match entry.checked_sub(1) {
-        Some(column) if !objective.is_widened => 1.0 + (shifted_centre[column] * scale[column]).abs(),
+        Some(column) if !objective.reads_centred_rows() => {
+            1.0 + (shifted_centre[column] * scale[column]).abs()
+        }
         _ => 1.0,
     }
 }

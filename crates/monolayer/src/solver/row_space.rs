@@ -146,7 +146,8 @@ impl RowSpace {
         let pack = |block: usize, length: usize, stride: usize, packed: &mut [f64]| {
             let (first, depth) = (block * BLOCK, BLOCK.min(width - block * BLOCK));
             typed!(data.matrix.values, values => vectorized!({
-                let row = |index: usize| &values[self.rows[index.min(length - 1)] as usize * width + first..];
+                let parts: Vec<_> = self.rows[..length].iter().map(|&row| values.part(row as usize, first..first + depth)).collect();
+                let row = |index: usize| &parts[index.min(length - 1)][..];
                 transpose(row, stride, Float::widen, &mut packed[..depth * stride]);
                 for (column, packed) in (first..first + depth).zip(packed.chunks_exact_mut(stride)) {
                     let (centre, factor) = (coordinates.centre[column], self.factors[column]);
@@ -213,7 +214,7 @@ impl RowSpace {
     fn add_row(&self, coordinates: &Coordinates, data: &Dataset, row: u32, amount: f64, sums: &mut [f64]) {
         let columns = coordinates.centre.iter().zip(&self.factors);
         typed!(data.matrix.values, values => vectorized!({
-            for ((sum, x), (centre, factor)) in sums.iter_mut().zip(&values[row as usize * self.factors.len()..]).zip(columns) {
+            for ((sum, x), (centre, factor)) in sums.iter_mut().zip(&*values.part(row as usize, 0..self.factors.len())).zip(columns) {
                 *sum = amount.mul_add((x.widen() - centre) * factor, *sum);
             }
         }));

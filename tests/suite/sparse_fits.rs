@@ -1,0 +1,196 @@
+//! A sparse matrix and its dense copy give the same model and the same predictions.
+
+use std::ops::ControlFlow;
+
+use monolayer::random::Random;
+use monolayer::source::{Answer, Question, Source, shard};
+use monolayer::{
+    BackendChoice, CrossValidation, Dataset, Error, Fit, Loss, Matrix, Model, Scale, Settings, SparseMatrix,
+    Target, fit,
+};
+use monolayer_suite::{Arrays, Sample, thin};
+
+use crate::{assert_near, converged, descent, unscaled};
+
+/// Mostly zeros, beside a column that is far from zero and lacks one value.
+fn sample(rows: usize, width: usize, classes: usize, density: f64) -> Sample {
+    let mut sample = Sample::correlated(rows, width, classes, 3);
+    thin(&mut sample.values, width, density, 3);
+    for (index, row) in sample.values.chunks_mut(width).enumerate() {
+        row[0] = if index == 7 { 0.0 } else { 50.0 + sample.targets[index] + (index % 5) as f64 };
+    }
+    sample
+}
+
+/// Runs `work` on both layouts, in both types.
+fn in_both_layouts<R: PartialEq + std::fmt::Debug>(sample: &Sample, work: impl Fn(&Dataset) -> R) {
+    let single = sample.clone().narrowed();
+    let (wide, narrow) = (Arrays::of(&sample.values, sample.width), Arrays::of(&single.single, sample.width));
+    let wide = Matrix::sparse(&wide.values[..], &wide.columns[..], &wide.starts[..], wide.width).unwrap();
+    let narrow =
+        SparseMatrix::canonical(&narrow.values, &narrow.columns[..], &narrow.starts[..], narrow.width)
+            .unwrap();
+    for (dense, matrix) in [(sample.data(), wide), (single.data(), narrow.matrix())] {
+        assert_eq!(work(&Dataset { matrix, ..dense }), work(&dense));
+    }
+}
+
+fn outcome(fit: Fit, data: &Dataset) -> impl PartialEq + std::fmt::Debug + use<> {
+    let predictions = fit.model.predictor().predict(data.matrix).unwrap();
+    let bits = predictions.iter().fold(0_u64, |hash, value| hash.rotate_left(7) ^ value.to_bits());
+    (fit.model.digest(), fit.objective, fit.gap, fit.passes, fit.stop, bits)
+}
+
+#[test]
+fn every_model_penalty_and_solver() {
+    let auto = Settings::default;
+    for (rows, width, density) in [(600, 12, 0.3), (600, 90, 0.02), (60, 300, 0.03)] {
+        for (classes, model) in
+            [(0, Loss::Linear), (2, Loss::Logistic), (3, Loss::Softmax), (3, Loss::SigmoidMse)]
+        {
+            let sample = sample(rows, width, classes, density);
+            for settings in [
+                Settings { l2: Some(0.01), ..auto() },
+                Settings { l2: Some(0.0), bias: false, max_passes: 30, ..auto() },
+                Settings { l1: 0.02, l2: Some(0.0), max_passes: 100, ..unscaled() },
+                descent(3),
+                Settings { batch_size: Some(1), learning_rate: Some(1e-3), l1: 1e-3, ..descent(2) },
+                Settings {
+                    batch_size: Some(20),
+                    learning_rate: Some(1e-2),
+                    backend: BackendChoice::PerSample,
+                    ..descent(2)
+                },
+            ] {
+                let settings = Settings { model: Some(model), ..settings };
+                in_both_layouts(&sample, |data| outcome(fit(data, &settings).unwrap(), data));
+            }
+        }
+    }
+}
+
+#[test]
+fn too_many_features_for_a_hessian() {
+    for classes in [0, 2, 3] {
+        let sample = sample(520, 4_200, classes, 0.003);
+        let settings = Settings { l2: Some(1e-3), tolerance: Some(1e-7), ..Settings::default() };
+        in_both_layouts(&sample, |data| outcome(converged(data, &settings), data));
+    }
+}
+
+#[test]
+fn row_weights_picked_rows_paths_and_cross_validation() {
+    let mut sample = sample(700, 90, 2, 0.02);
+    sample.values[3 * 90 + 5] = 1e37;
+    let weights: Vec<f64> = (0..700).map(|row| f64::from(row % 3)).collect();
+    let rows: Vec<u32> = (0..700).rev().filter(|row| row % 7 > 0).collect();
+    in_both_layouts(&sample, |data| {
+        let data = Dataset { weights: Some(&weights), rows: Some(&rows), ..*data };
+        let plan = CrossValidation { folds: 3, strengths: vec![0.1, 0.01] };
+        let validated = converged(&data, &Settings { cross_validation: Some(plan), ..Settings::default() });
+        let lasso = Settings { l1: 1.0, ..Settings::default() };
+        let path = monolayer::path(&data, &lasso, &[0.03, 0.01], &mut |_| ControlFlow::Continue(())).unwrap();
+        let digests: Vec<String> = path.iter().chain([&validated]).map(|fit| fit.model.digest()).collect();
+        (digests, validated.validation)
+    });
+}
+
+struct Pieces<'a>(Vec<Box<dyn Source + 'a>>);
+
+impl Source for Pieces<'_> {
+    fn ask(&mut self, question: &Question) -> monolayer::Result<Answer> {
+        Ok(Answer::total(self.0.iter_mut().map(|piece| piece.ask(question)).collect::<Result<_, _>>()?))
+    }
+}
+
+#[test]
+fn sparse_and_dense_shards_together() {
+    for (width, density) in [(90, 0.02), (4_200, 0.003)] {
+        let (sample, settings) = (sample(600, width, 3, density), Settings::default());
+        let arrays = Arrays::of(&sample.values, width);
+        let piece = |first: usize| {
+            let end = 600.min(first + 256);
+            let matrix = match first {
+                256 => Matrix::new(&sample.values[first * width..end * width], width),
+                _ => Matrix::sparse(
+                    &arrays.values[..],
+                    &arrays.columns[..],
+                    &arrays.starts[first..=end],
+                    width,
+                ),
+            };
+            let target = Target::Classes { codes: &sample.codes[first..end], labels: &sample.labels };
+            shard(&Dataset::new(matrix.unwrap(), target), first, BackendChoice::Auto, None).unwrap()
+        };
+        let mut pieces = Pieces([0, 256, 512].map(piece).into());
+        let spread =
+            monolayer::fit_source(&mut pieces, &settings, &mut |_| ControlFlow::Continue(())).unwrap();
+        assert_eq!(spread.model.digest(), converged(&sample.data(), &settings).model.digest());
+    }
+}
+
+#[test]
+fn narrowing_keeps_the_same_values() {
+    let sample = sample(600, 40, 0, 0.05);
+    let (values, origin) = monolayer::narrow(&sample.values, 40).unwrap();
+    let arrays = Arrays::of(&sample.values, 40);
+    let matrix = Matrix::sparse(&arrays.values[..], &arrays.columns[..], &arrays.starts[..], 40).unwrap();
+    let (sparse, sparse_origin) = SparseMatrix::narrow(matrix).unwrap();
+    assert!(origin[0] > 0.0 && origin == sparse_origin);
+    let [dense, sparse] = [Matrix::new(&values[..], 40).unwrap(), sparse.matrix()].map(|matrix| {
+        let data = Dataset { matrix: matrix.with_origin(&origin).unwrap(), ..sample.data() };
+        outcome(converged(&data, &Settings::default()), &data)
+    });
+    assert_eq!(sparse, dense);
+}
+
+#[test]
+fn a_column_that_is_mostly_zero_is_divided_by_the_size_of_its_other_values() {
+    let sample = sample(600, 40, 2, 0.05);
+    let mut divided = sample.clone();
+    for column in 0..40 {
+        let values: Vec<f64> = sample.values[column..].iter().step_by(40).copied().collect();
+        let count = values.iter().filter(|&&value| value != 0.0).count();
+        let (mean, squares) = (values.iter().sum::<f64>() / 600.0, values.iter().map(|x| x * x).sum::<f64>());
+        let divisor = if count < 60 { squares / count as f64 } else { squares / 600.0 - mean * mean }.sqrt();
+        divided.values[column..].iter_mut().step_by(40).filter(|x| **x != 0.0).for_each(|x| *x /= divisor);
+    }
+    let standard = converged(&sample.data(), &Settings { scale: Scale::Standard, ..Settings::default() });
+    assert_near(
+        standard.objective,
+        converged(&divided.data(), &unscaled()).objective,
+        2e-6 * standard.objective,
+    );
+}
+
+#[test]
+fn a_matrix_too_large_to_be_dense_is_fitted_and_saved() {
+    let (rows, width, mut random) = (5_000, 400_000, Random::new(1));
+    let columns: Vec<u32> = (0..rows).flat_map(|row| [row % 2, 2 + random.below(width - 2) as u32]).collect();
+    let starts: Vec<u32> = (0..=rows).map(|row| 2 * row).collect();
+    let sample = Sample::of_classes(Vec::new(), width, (0..rows).map(|row| row % 2).collect());
+    let matrix = Matrix::sparse_ones::<f64>(&columns[..], &starts[..], width).unwrap();
+    let data = Dataset::new(matrix, Target::Classes { codes: &sample.codes, labels: &sample.labels });
+    assert!(monolayer::sparse_working_bytes(5_000, width, columns.len(), 1, &Settings::default()) < 1 << 30);
+    let mut model = converged(&data, &Settings::default()).model;
+    assert_eq!(model.predictor().classes(matrix).unwrap(), sample.codes);
+
+    model.weights[0].iter_mut().for_each(|weight| *weight = 1e-7 * random.normal());
+    let (text, names) = (model.to_json().unwrap(), serde_json::to_string(&model.features).unwrap());
+    assert!(text.len() - names.len() <= 30 * width);
+    assert_eq!(Model::from_json(text).unwrap().weights, model.weights);
+}
+
+#[test]
+fn a_nan_is_named_and_a_gpu_is_refused() {
+    let matrix = Matrix::sparse(&[1.0, 2.0, f64::NAN][..], &[0, 1, 2][..], &[0, 1, 3][..], 3).unwrap();
+    let data = Dataset::new(matrix, Target::Values { values: &[1.0, 2.0], width: 1 });
+    let model = Model::new(Loss::Linear, Vec::new(), vec![vec![1.0; 3]], vec![0.0]).unwrap();
+    for error in
+        [fit(&data, &Settings::default()).unwrap_err(), model.predictor().predict(matrix).unwrap_err()]
+    {
+        assert!(matches!(error, Error::NotFinite { row: 1, feature: 2, .. }), "{error}");
+    }
+    let error = fit(&data, &Settings { backend: BackendChoice::Cuda, ..Settings::default() }).unwrap_err();
+    assert!(error.to_string().contains("does not take sparse rows"), "{error}");
+}
