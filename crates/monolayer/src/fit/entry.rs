@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use monolayer_core::hardware::StandardFloats;
 
-use super::folds::Folds;
-use super::outcome::{Fit, HeldOut};
+use super::folds::{Folds, scored_path};
+use super::outcome::{Fit, HeldOut, PathPoint};
 use super::{cross_validation, memory, paths};
 use crate::data::{Dataset, Split};
 use crate::engine::Engine;
@@ -76,6 +76,29 @@ pub fn fit_path(
     })
 }
 
+/// [`path`], keeping only the weights that are not zero. On wide data that is far less than a [`Fit`].
+pub fn path_points(
+    data: &Dataset,
+    settings: &Settings,
+    strengths: &[f64],
+    observer: &mut Observer,
+) -> Result<Vec<PathPoint>> {
+    let local = &mut *rows::open(data, 0, memory::engine(data, strengths.len(), settings)?)?;
+    with_objective(local, settings, observer, |objective| solve_points(objective, strengths))
+}
+
+/// [`path_points`], for the rows of a [`Source`].
+pub fn source_path_points(
+    source: &mut dyn Source,
+    settings: &Settings,
+    strengths: &[f64],
+    observer: &mut Observer,
+) -> Result<Vec<PathPoint>> {
+    with_objective(&mut RemoteRows::new(source), settings, observer, |objective| {
+        solve_points(objective, strengths)
+    })
+}
+
 /// The strengths that a cross-validation tries by default, from strong to weak. With L1 there are 100,
 /// from the least that makes every weight zero down to 0.01 of it on wide data, and otherwise 0.0001.
 pub fn default_strengths(source: &mut dyn Source, settings: &Settings) -> Result<Vec<f64>> {
@@ -112,6 +135,24 @@ pub fn validate(
         .into_iter()
         .map(|path| path.into_iter().map(|(held_out, fit)| HeldOut { fit, ..held_out }).collect())
         .collect())
+}
+
+/// [`validate`] for one split, with a [`Source`] for all rows, for its training rows and for any test rows.
+pub fn validate_source(
+    (whole, training, test): (&mut dyn Source, &mut dyn Source, Option<&mut dyn Source>),
+    settings: &Settings,
+    strengths: &[f64],
+    keeps_fits: bool,
+    observer: &mut Observer,
+) -> Result<Vec<HeldOut>> {
+    let (_floats, mut monitor) = begin(settings, observer)?;
+    let whole = Problem::new(&mut RemoteRows::new(whole), settings)?;
+    let (training, mut test) = (&mut RemoteRows::new(training), test.map(|test| RemoteRows::new(test)));
+    let test = test.as_mut().map(|test| test as &mut dyn RowSums);
+    let path = scored_path(&whole, strengths, (training, test), &mut monitor, &|fit| {
+        keeps_fits.then(fit).transpose()
+    })?;
+    Ok(path.into_iter().map(|(held_out, fit)| HeldOut { fit, ..held_out }).collect())
 }
 
 fn begin<'a, 'o>(
@@ -157,4 +198,13 @@ fn solve_path(objective: &mut Objective, strengths: &[f64]) -> Result<Vec<Fit>> 
         Fit::new(&solution, objective).map(|fit| fits.push(fit))
     })?;
     Ok(fits)
+}
+
+fn solve_points(objective: &mut Objective, strengths: &[f64]) -> Result<Vec<PathPoint>> {
+    let mut points = Vec::new();
+    paths::follow(objective, strengths, |solution, objective| {
+        points.push(PathPoint::new(&solution, objective));
+        Ok(())
+    })?;
+    Ok(points)
 }

@@ -143,36 +143,39 @@ impl Folds<'_> {
         let open = |rows| rows::open(&Dataset { rows: Some(rows), ..*self.data }, 0, engine.clone());
         let training = &mut *open(&split.train)?;
         let mut test = if split.test.is_empty() { None } else { Some(open(&split.test)?) };
-        let problem = self.whole.on_other_rows(training)?;
-        let coordinates = &Coordinates::new(&problem);
-        let weight: f64 = split.test.iter().map(|&row| problem.spec.weight(self.data, row as usize)).sum();
-        let (mut scorer, mut path, mut passes) = (Scorer::new(&problem, self.strengths.len()), Vec::new(), 0);
-        paths::follow(
-            &mut Objective::new(coordinates, training, monitor),
-            self.strengths,
-            |solution, objective| {
-                let (stop, own_passes) = (solution.stop, objective.monitor.progress.passes - passes);
-                let total = match &mut test {
-                    Some(test) => scorer.total_loss(&mut **test, objective, &solution.point)?,
-                    None => 0.0,
-                };
-                passes = objective.monitor.progress.passes;
-                let kept = keep(&|| Fit::new(&solution, objective))?;
-                path.push((
-                    HeldOut {
-                        loss: if weight > 0.0 { total / weight } else { 0.0 },
-                        weight,
-                        stop,
-                        passes: own_passes,
-                        fit: None,
-                    },
-                    kept,
-                ));
-                Ok(())
-            },
-        )?;
-        Ok(path)
+        let test = test.as_mut().map(|test| &mut **test as &mut dyn RowSums);
+        scored_path(self.whole, self.strengths, (training, test), monitor, keep)
     }
+}
+
+/// What `keep` makes of each strength's fit to the training rows, and its loss on the test rows.
+pub(super) fn scored_path<K>(
+    whole: &Problem,
+    strengths: &[f64],
+    (training, mut test): (&mut dyn RowSums, Option<&mut dyn RowSums>),
+    monitor: &mut Monitor,
+    keep: &dyn Fn(&dyn Fn() -> Result<Fit>) -> Result<K>,
+) -> Result<Vec<(HeldOut, K)>> {
+    let problem = whole.on_other_rows(training)?;
+    let coordinates = &Coordinates::new(&problem);
+    let weight = match &mut test {
+        Some(test) => dot(&test.summary()?.class_totals, &problem.spec.class_factors),
+        None => 0.0,
+    };
+    let (mut scorer, mut path) = (Scorer::new(&problem, strengths.len()), Vec::new());
+    let mut counted = monitor.progress.passes;
+    paths::follow(&mut Objective::new(coordinates, training, monitor), strengths, |solution, objective| {
+        let passes = objective.monitor.progress.passes - counted;
+        let loss = match &mut test {
+            Some(test) if weight > 0.0 => scorer.total_loss(*test, objective, &solution.point)? / weight,
+            _ => 0.0,
+        };
+        counted = objective.monitor.progress.passes;
+        let kept = keep(&|| Fit::new(&solution, objective))?;
+        path.push((HeldOut { loss, weight, stop: solution.stop, passes, fit: None }, kept));
+        Ok(())
+    })?;
+    Ok(path)
 }
 
 /// The held-out rows' loss at one point after another.

@@ -7,6 +7,9 @@ mod memory;
 mod outcome;
 mod paths;
 
-pub use self::entry::{default_strengths, fit, fit_observed, fit_on, fit_path, fit_source, path, validate};
+pub use self::entry::{
+    default_strengths, fit, fit_observed, fit_on, fit_path, fit_source, path, path_points,
+    source_path_points, validate, validate_source,
+};
 pub use self::memory::{sparse_working_bytes, threads_within_memory, working_bytes};
-pub use self::outcome::{Fit, HeldOut, Validation};
+pub use self::outcome::{Fit, HeldOut, PathPoint, Validation};

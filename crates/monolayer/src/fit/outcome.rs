@@ -39,6 +39,49 @@ pub struct HeldOut {
     pub fit: Option<Fit>,
 }
 
+/// One penalty's weights, without the rest of a model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PathPoint {
+    /// The weights that are not zero: each one's index, counting output by output, and its value.
+    pub weights: Vec<(usize, f64)>,
+    /// As [`Fit::objective`].
+    pub objective: f64,
+    /// As [`Fit::stop`].
+    pub stop: Stop,
+    /// As [`Fit::gap`].
+    pub gap: Option<f64>,
+    /// The passes of the path so far.
+    pub passes: usize,
+}
+
+impl PathPoint {
+    pub(super) fn new(solution: &Solution, objective: &Objective) -> Self {
+        /// Entries that are tested for zero at once.
+        const RUN: usize = 32;
+
+        let (scale, mut weights) = (&objective.coordinates.scale, Vec::new());
+        for (output, entries) in solution.point.chunks(scale.len() + 1).enumerate() {
+            for (first, run) in (0..).step_by(RUN).zip(entries[1..].chunks(RUN)) {
+                if run.iter().fold(0, |bits, value| bits | value.to_bits()) != 0 {
+                    let all = (first..)
+                        .zip(run)
+                        .map(|(column, value)| (output * scale.len() + column, value * scale[column]));
+                    weights.extend(all.filter(|(_, weight)| *weight != 0.0));
+                }
+            }
+        }
+        let passes = objective.monitor.progress.passes;
+        Self { weights, objective: solution.value, stop: solution.stop, gap: relative_gap(solution), passes }
+    }
+}
+
+fn relative_gap(solution: &Solution) -> Option<f64> {
+    let relative = |gap: f64| {
+        if gap == 0.0 || solution.value == 0.0 { 0.0 } else { gap / (solution.value - gap).max(0.0) }
+    };
+    solution.gap.map(relative).filter(|gap| gap.is_finite())
+}
+
 /// A fitted model, and how it came about.
 #[derive(Clone, Debug)]
 pub struct Fit {
@@ -107,14 +150,11 @@ impl Fit {
         let problem = coordinates.problem;
         let model = coordinates.model(&solution.point);
         model.check()?;
-        let relative = |gap: f64| {
-            if gap == 0.0 || solution.value == 0.0 { 0.0 } else { gap / (solution.value - gap).max(0.0) }
-        };
         Ok(Self {
             model,
             objective: solution.value,
             stop: solution.stop,
-            gap: solution.gap.map(relative).filter(|gap| gap.is_finite()),
+            gap: relative_gap(solution),
             passes: monitor.progress.passes,
             losses: solution.losses.clone(),
             backend: objective.rows.backend(),
