@@ -122,13 +122,13 @@ def one_pass(options: argparse.Namespace) -> Results:
     fit_remote, results = _native.fit_remote, {}
     trips: list[tuple[float, int, int]] = []
 
-    def watched(ask: Callable[[bytes], _native.Answer], *arguments: Any) -> Any:
+    def watched(rows: Any, *arguments: Any) -> Any:
         def counted(question: bytes) -> _native.Answer:
-            answer = ask(question)
+            answer: _native.Answer = rows.ask(question)
             trips.append((time.perf_counter(), len(question), len(pickle.dumps(answer))))
             return answer
 
-        return fit_remote(counted, *arguments)
+        return fit_remote(rows._replace(ask=counted), *arguments)
 
     _native.fit_remote = watched  # type: ignore[assignment]
     for rows, features, classes in [(4000, 64, 2), (5_000_000, 64, 2), (4000, 768, 100), (200_000, 768, 100)]:

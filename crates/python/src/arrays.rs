@@ -61,7 +61,6 @@ pub struct Rows<'py> {
     #[pyo3(from_py_with = crate::labels::labels)]
     labels: Vec<Label>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
-    picked: Option<PyReadonlyArray1<'py, u32>>,
 }
 
 impl Rows<'_> {
@@ -74,7 +73,7 @@ impl Rows<'_> {
             matrix: self.matrix.matrix()?,
             target,
             weights: self.weights.as_ref().map(in_rows).transpose()?,
-            rows: self.picked.as_ref().map(in_rows).transpose()?,
+            rows: None,
         })
     }
 }

@@ -2,9 +2,13 @@
 //! Messages are MessagePack.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use monolayer::source::{self, BLOCK, Question, Source};
-use monolayer::{Error, ValueSums, fit_path, fit_source, threads_within_memory};
+use monolayer::{
+    Error, Observer, Settings, ValueSums, fit_source, source_path_points, threads_within_memory,
+    validate_source,
+};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -12,8 +16,9 @@ use pyo3::types::{PyBytes, PyDict};
 
 use crate::arrays::{Rows, in_rows};
 use crate::error::OrRaise;
-use crate::fit::without_gil;
+use crate::fit::{describe, without_gil};
 use crate::parameters::{count, named};
+use crate::paths::{describe_fold, describe_points, strongest};
 
 fn encode<'py>(py: Python<'py>, message: &impl serde::Serialize) -> PyResult<Bound<'py, PyBytes>> {
     let bytes = rmp_serde::to_vec(message).map_err(|error| PyValueError::new_err(error.to_string()))?;
@@ -135,39 +140,91 @@ pub fn ask(
 }
 
 /// Rows behind a Python function from a question's bytes to an [`Answer`].
-struct Remote {
-    ask: Py<PyAny>,
-    raised: Option<PyErr>,
+struct Remote<'a> {
+    ask: &'a Py<PyAny>,
+    raised: &'a OnceLock<PyErr>,
 }
 
-impl Source for Remote {
+impl Source for Remote<'_> {
     fn ask(&mut self, question: &Question) -> monolayer::Result<source::Answer> {
         let answer = Python::attach(|py| -> PyResult<_> {
             let answer = self.ask.bind(py).call1((encode(py, question)?,))?;
             Ok(answer.cast::<Answer>()?.get().0.clone())
         });
         answer.map_err(|error| {
-            self.raised = Some(error);
+            self.raised.get_or_init(|| error);
             Error::Cancelled
         })
     }
 }
 
-/// The client's side: as `fit`, on the rows that `ask` answers for. `shape` is that of the weights.
-#[pyfunction]
-pub fn fit_remote<'py>(
+/// The fields of `_cluster.Remote`: what answers for some rows, and the shape of their weights.
+#[derive(FromPyObject)]
+pub struct RemoteRows {
     ask: Py<PyAny>,
-    settings: &Bound<'py, PyDict>,
-    strengths: Option<Vec<f64>>,
     shape: (usize, usize),
-) -> PyResult<Vec<Bound<'py, PyDict>>> {
-    let (py, mut settings) = (settings.py(), crate::settings::settings(settings)?);
-    let models = strengths.as_ref().map_or(1, Vec::len);
-    settings.threads = threads_within_memory(0, shape.1, shape.0, models, &settings).or_raise()?;
-    let mut remote = Remote { ask, raised: None };
-    let fits = without_gil(py, None, |observer| match &strengths {
-        None => Ok(vec![fit_source(&mut remote, &settings, observer)?]),
-        Some(strengths) => fit_path(&mut remote, &settings, strengths, observer),
-    });
-    remote.raised.map_or(fits, Err)
+}
+
+impl RemoteRows {
+    /// Runs `work`, which keeps so many `models`, on the client. An exception from a worker is raised as it is.
+    fn solve<R: Send>(
+        &self,
+        settings: &Bound<PyDict>,
+        models: usize,
+        work: impl FnOnce(Remote, &Settings, &mut Observer) -> monolayer::Result<R> + Send,
+    ) -> PyResult<R> {
+        let (py, mut settings, raised) =
+            (settings.py(), crate::settings::settings(settings)?, OnceLock::new());
+        settings.threads =
+            threads_within_memory(0, self.shape.1, self.shape.0, models, &settings).or_raise()?;
+        let remote = Remote { ask: &self.ask, raised: &raised };
+        let result = without_gil(py, None, |observer| work(remote, &settings, observer));
+        raised.into_inner().map_or(result, Err)
+    }
+}
+
+/// As `fit`.
+#[pyfunction]
+pub fn fit_remote<'py>(rows: RemoteRows, settings: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyDict>> {
+    let fit = rows
+        .solve(settings, 1, |mut remote, settings, observer| fit_source(&mut remote, settings, observer))?;
+    describe(settings.py(), &fit)
+}
+
+/// As `path`.
+#[pyfunction]
+pub fn path_remote<'py>(
+    rows: RemoteRows,
+    settings: &Bound<'py, PyDict>,
+    strengths: Vec<f64>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let points = rows.solve(settings, strengths.len(), |mut remote, settings, observer| {
+        source_path_points(&mut remote, settings, &strengths, observer)
+    })?;
+    describe_points(settings.py(), &points, rows.shape.0 * rows.shape.1)
+}
+
+/// As `strongest_penalty`.
+#[pyfunction]
+pub fn strongest_penalty_remote(rows: RemoteRows, settings: &Bound<PyDict>) -> PyResult<f64> {
+    rows.solve(settings, 0, |mut remote, settings, _| strongest(&mut remote, settings))
+}
+
+/// As `validate`, for one split.
+#[pyfunction]
+pub fn validate_remote<'py>(
+    rows: RemoteRows,
+    settings: &Bound<'py, PyDict>,
+    split: (RemoteRows, Option<RemoteRows>),
+    strengths: Vec<f64>,
+    keeps_fits: bool,
+) -> PyResult<Bound<'py, PyDict>> {
+    let models = if keeps_fits { strengths.len() } else { 0 };
+    let path = rows.solve(settings, models, |mut whole, settings, observer| {
+        let mut training = Remote { ask: &split.0.ask, ..whole };
+        let mut test = split.1.as_ref().map(|test| Remote { ask: &test.ask, ..whole });
+        let test = test.as_mut().map(|test| test as &mut dyn Source);
+        validate_source((&mut whole, &mut training, test), settings, &strengths, keeps_fits, observer)
+    })?;
+    describe_fold(settings.py(), &path)
 }

@@ -14,27 +14,23 @@ use crate::model::to_parts;
 /// Taking the GIL from a busy thread takes 5 ms, so it is not done after every pass.
 const BETWEEN_POLLS: Duration = Duration::from_millis(100);
 
-/// One fit, or one for each of `strengths`. An exception from `poll` or a signal handler ends it.
+/// An exception from `poll` or a signal handler ends it.
 #[pyfunction]
 pub fn fit<'py>(
     rows: Rows<'py>,
     settings: &Bound<'py, PyDict>,
-    strengths: Option<Vec<f64>>,
     poll: Option<Py<PyAny>>,
-) -> PyResult<Vec<Bound<'py, PyDict>>> {
+) -> PyResult<Bound<'py, PyDict>> {
     let (py, data, settings) = (settings.py(), rows.dataset()?, crate::settings::settings(settings)?);
-    without_gil(py, poll, |observer| match &strengths {
-        None => Ok(vec![monolayer::fit_observed(&data, &settings, observer)?]),
-        Some(strengths) => monolayer::path(&data, &settings, strengths, observer),
-    })
+    describe(py, &without_gil(py, poll, |observer| monolayer::fit_observed(&data, &settings, observer))?)
 }
 
-/// Runs `work` without the GIL, and returns the arguments of a `_model.Fit` for each of its fits.
-pub fn without_gil<'py>(
-    py: Python<'py>,
+/// Runs `work` without the GIL, with an observer that lets Python stop it.
+pub fn without_gil<R: Send>(
+    py: Python<'_>,
     poll: Option<Py<PyAny>>,
-    work: impl FnOnce(&mut Observer) -> monolayer::Result<Vec<Fit>> + Send,
-) -> PyResult<Vec<Bound<'py, PyDict>>> {
+    work: impl FnOnce(&mut Observer) -> monolayer::Result<R> + Send,
+) -> PyResult<R> {
     let (mut polled, mut raised) = (Instant::now(), Ok(()));
     let mut observer = |_| {
         if polled.elapsed() >= BETWEEN_POLLS {
@@ -47,12 +43,13 @@ pub fn without_gil<'py>(
         }
         if raised.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     };
-    let fits = py.detach(|| work(&mut observer));
+    let result = py.detach(|| work(&mut observer));
     raised?;
-    fits.or_raise()?.iter().map(|fit| describe(py, fit)).collect()
+    result.or_raise()
 }
 
-fn describe<'py>(py: Python<'py>, fit: &Fit) -> PyResult<Bound<'py, PyDict>> {
+/// The arguments of `_model.Fit`.
+pub fn describe<'py>(py: Python<'py>, fit: &Fit) -> PyResult<Bound<'py, PyDict>> {
     let fields = PyDict::new(py);
     fields.set_item("model", to_parts(py, &fit.model)?)?;
     fields.set_item("objective", fit.objective)?;

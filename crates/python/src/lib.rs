@@ -10,13 +10,17 @@ mod fit;
 mod labels;
 mod model;
 mod parameters;
+mod paths;
 mod rules;
 mod settings;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::cluster::{Answer, SquareSums, ask, checksum, cover, fit_remote, sibling, square_sums};
+    use crate::cluster::{
+        Answer, SquareSums, ask, checksum, cover, fit_remote, path_remote, sibling, square_sums,
+        strongest_penalty_remote, validate_remote,
+    };
     #[pymodule_export]
     use crate::columns::transposed;
     #[pymodule_export]
@@ -24,7 +28,9 @@ mod _native {
     #[pymodule_export]
     use crate::model::{classify, digest, load, predict, save};
     #[pymodule_export]
-    use crate::rules::{balanced_factors, default_loss, outputs};
+    use crate::paths::{path, strongest_penalty, validate};
+    #[pymodule_export]
+    use crate::rules::{default_loss, outputs};
 
     #[pymodule_export]
     const BLOCK: usize = monolayer::source::BLOCK;

@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use monolayer::{FeatureNames, Label, Loss, Matrix, Model, Named, Output, Predictor};
-use numpy::{
-    Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
-};
+use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -25,13 +23,13 @@ pub struct Parts<'py> {
     labels: Vec<Label>,
     weights: PyReadonlyArray2<'py, f64>,
     bias: PyReadonlyArray1<'py, f64>,
-    shift: Vec<f64>,
+    shift: PyReadonlyArray1<'py, f64>,
 }
 
 impl Parts<'_> {
     fn predictor(&self) -> PyResult<Predictor<'_>> {
         let (loss, weights, bias) = (Loss::from_name(&self.loss).or_raise()?, &self.weights, &self.bias);
-        Ok(Predictor::borrowing(loss, &self.labels, in_rows(weights)?, in_rows(bias)?, &self.shift))
+        Ok(Predictor::borrowing(loss, &self.labels, in_rows(weights)?, in_rows(bias)?, in_rows(&self.shift)?))
     }
 
     pub fn model(self) -> PyResult<Model> {
@@ -42,7 +40,7 @@ impl Parts<'_> {
             weights: in_rows(&self.weights)?.chunks(width.max(1)).map(<[f64]>::to_vec).collect(),
             bias: in_rows(&self.bias)?.to_vec(),
             classes: self.labels,
-            shift: self.shift,
+            shift: in_rows(&self.shift)?.to_vec(),
             encoding: None,
         })
     }
@@ -59,9 +57,12 @@ pub fn to_parts<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDi
     let parts = PyDict::new(py);
     parts.set_item("loss", model.loss.name())?;
     parts.set_item("labels", labels.collect::<PyResult<Vec<_>>>()?)?;
-    parts.set_item("weights", PyArray2::from_vec2(py, &model.weights)?)?;
+    parts.set_item(
+        "weights",
+        PyArray1::from_vec(py, model.weights.concat()).reshape([model.outputs(), model.width()])?,
+    )?;
     parts.set_item("bias", PyArray1::from_slice(py, &model.bias))?;
-    parts.set_item("shift", &model.shift)?;
+    parts.set_item("shift", PyArray1::from_slice(py, &model.shift))?;
     Ok(parts)
 }
 

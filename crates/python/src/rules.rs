@@ -1,6 +1,6 @@
 //! Rules of the library that the estimators need before or beside a fit.
 
-use monolayer::{ClassWeight, Loss, Named};
+use monolayer::{Loss, Named};
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
@@ -15,10 +15,4 @@ pub fn default_loss(classes: usize) -> &'static str {
 #[pyfunction]
 pub fn outputs(loss: Option<&str>, classes: usize) -> PyResult<usize> {
     Ok(loss.map_or(Ok(Loss::for_classes(classes)), Loss::from_name).or_raise()?.outputs(classes))
-}
-
-/// The factors that give classes with these total weights an equal weight.
-#[pyfunction]
-pub fn balanced_factors(totals: Vec<f64>) -> PyResult<Vec<f64>> {
-    ClassWeight::Balanced.factors(&totals).or_raise()
 }

@@ -39,6 +39,7 @@ pub fn settings(given: &Bound<PyDict>) -> PyResult<Settings> {
                 }
             }
             "fit_intercept" => settings.bias = typed(name, "True or False", value)?,
+            "positive" => settings.positive = typed(name, "True or False", value)?,
             "tolerance" => settings.tolerance = Some(number()?),
             "max_iter" => settings.max_passes = typed(name, "a positive integer", value)?,
             "random_state" => settings.seed = typed(name, "an integer of at least 0", value)?,

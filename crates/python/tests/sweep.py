@@ -32,10 +32,10 @@ NOT_CLAIMS = ("unconverged", "undecided")
 def fit(case):
     """The estimators do not reach every setting, so this is the native call."""
     labels = list(range(case.classes))
-    rows = SimpleNamespace(matrix=case.x, target=case.y, labels=labels, weights=case.row_weights, picked=None)
+    rows = SimpleNamespace(matrix=case.x, target=case.y, labels=labels, weights=case.row_weights)
     settings = {"model": case.loss, "l1": case.l1, "l2": case.l2, "scale": case.scale}
     settings |= {"fit_intercept": case.bias, "tolerance": case.tolerance, "n_threads": 1}
-    [result] = _native.fit(rows, settings, None, None)
+    result = _native.fit(rows, settings, None)
     return SimpleNamespace(
         weights=result["model"]["weights"],
         bias=result["model"]["bias"],

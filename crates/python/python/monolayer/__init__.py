@@ -2,20 +2,26 @@
 
 from . import _native
 from ._descent import GradientDescentClassifier, GradientDescentRegressor
+from ._lasso_cv import ElasticNetCV, LassoCV
 from ._least_squares import ElasticNet, Lasso, LinearRegression, Ridge
 from ._load import load
 from ._logistic import LogisticRegression
 from ._logistic_cv import LogisticRegressionCV
+from ._paths import enet_path, lasso_path
 
 __version__ = _native.VERSION
 __all__ = [
     "ElasticNet",
+    "ElasticNetCV",
     "GradientDescentClassifier",
     "GradientDescentRegressor",
     "Lasso",
+    "LassoCV",
     "LinearRegression",
     "LogisticRegression",
     "LogisticRegressionCV",
     "Ridge",
+    "enet_path",
+    "lasso_path",
     "load",
 ]

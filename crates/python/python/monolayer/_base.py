@@ -14,11 +14,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _native
-from ._inputs import check_labels, check_values, in_place, is_dask, row_major
-from ._model import Array, Data, Fit, Model, Output, Settings
-from ._parameters import threads
+from ._inputs import check_labels, check_values, in_place, is_dask
+from ._model import NO_SHIFT, Array, Data, Fit, Model, Output, Settings
+from ._parameters import common_settings, threads
 from ._rows import Source, weights_shape
-from ._sources import check_features, materialize
+from ._sources import check_features, materialize, training_features
 
 _SHARED_PARAMETERS = """fit_intercept : bool, default=True
     Whether the model has an intercept, which is not penalised.
@@ -34,7 +34,7 @@ _STOPPING_PARAMETERS = """max_iter : int
     to 10,000 passes or ``max_iter``, whichever is more.
 tol : float
     Below its default, tightens the fit to a relative gap of ``tol ** 2`` in the objective.
-    Nothing loosens it beyond 1e-6, or 1e-4 for float32 data."""
+    Nothing loosens it beyond 1e-6 or tightens it beyond 1e-20; for float32 data, 1e-4 and 1e-10."""
 
 _SHARED_ATTRIBUTES = """coef_, intercept_ : ndarray of float64
     The weights, in the units of ``X`` and in scikit-learn's shapes.
@@ -42,6 +42,8 @@ digest_ : str
     Their SHA-256, which is the same for every back end, thread count, cluster and machine.
 objective_ : float
     The weighted mean loss plus the penalty, at those weights.
+gap_ : float or None
+    A proved bound on ``objective_ / optimum - 1``; None without a penalty, and for gradient descent.
 backend_ : str
     The back end that ran.
 n_features_in_ : int
@@ -60,6 +62,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     intercept_: Array | float
     digest_: str
     objective_: float
+    gap_: float | None
     backend_: str
     n_features_in_: int
     feature_names_in_: Array
@@ -67,7 +70,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     #: Added to the library's warnings, which speak of l2.
     _l2_is: ClassVar[str] = ""
     _fitted_loss: str | None = None
-    _shift: Sequence[float] = ()
+    _shift: Array = NO_SHIFT
     _encoding: str | None = None
 
     def __init_subclass__(cls, **kwargs: object) -> None:
@@ -95,20 +98,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         return (sparse.csr_array if is_array else sparse.csr_matrix)(np.atleast_2d(self._dense_coef()))
 
     def _features(self, X: Data, y: Data, *, reset: bool = True) -> Data:
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X = check_features(self, X, reset=reset)
-        return X if is_dask(X) else row_major(X, threads(self.n_threads))
+        return training_features(self, X, y, self.n_threads, reset=reset)
 
     def _settings(self, X: Data) -> Settings:
-        # A worker's threads are its own business, whatever this process was told.
-        n_threads = self.n_threads if is_dask(X) and self.n_threads != -1 else threads(self.n_threads)
-        return {
-            "scale": "none",
-            "fit_intercept": self.fit_intercept,
-            "backend": self.backend,
-            "n_threads": n_threads,
-        }
+        return common_settings(self.fit_intercept, self.backend, self.n_threads, is_lazy=is_dask(X))
 
     def _loss_and_labels(self) -> tuple[str, Sequence[object]]:
         return self._fitted_loss or _native.default_loss(0), ()
@@ -119,7 +112,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         weights = np.atleast_2d(self._dense_coef())
         bias = np.full(len(weights), self.intercept_, np.float64)
         # The weights may have been replaced by some for other features.
-        shift = self._shift if len(self._shift) == weights.shape[1] else ()
+        shift = in_place(self._shift, np.float64) if len(self._shift) == weights.shape[1] else NO_SHIFT
         return Model(*self._loss_and_labels(), weights, bias, shift)
 
     def _start(self, rows: Source, loss: str | None = None, cause: str = "warm_start") -> Model:
@@ -141,7 +134,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, fit: Fit) -> None:
         self._keep_model(fit.model)
-        self.objective_, self.backend_ = fit.objective, fit.backend
+        self.objective_, self.gap_, self.backend_ = fit.objective, fit.gap, fit.backend
         for warning in fit.warnings:
             category = UserWarning if fit.finished else ConvergenceWarning
             warnings.warn(f"{type(self).__name__}: {warning}{self._l2_is}", category, stacklevel=3)

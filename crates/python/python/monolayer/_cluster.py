@@ -6,13 +6,15 @@ as far up the block tree as it can, then tasks that add the rest. Where a node i
 its value, so Dask may run any task anywhere, and again after losing a worker.
 """
 
+import copy
 import itertools
 import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self, TypeVar
 
 import dask
+import dask.array as da
 import numpy as np
 from dask.task_spec import DataNode, List, Task, TaskRef
 from distributed import Future, default_client, futures_of, get_worker
@@ -20,21 +22,94 @@ from distributed import Future, default_client, futures_of, get_worker
 from . import _native
 from ._inputs import check_labels, check_values, class_codes, find_classes, float_type, in_place, row_major
 from ._interrupt import run_interruptibly
-from ._model import Array, Data, Fit, Settings, as_fits
+from ._model import Array, Data, Fit, Fold, Path, Settings
 from ._partitions import chunked_like
-from ._rows import Rows, settle_classes, weights_shape
+from ._rows import Rows, Search, Split, settle_classes, weights_shape
 from ._tree import Nodes, cut, merge
+
+T = TypeVar("T")
 
 #: The most results that one task, or the client, takes in.
 _FAN_IN = 8
 
 
+class Remote(NamedTuple):
+    """Rows as the native module asks about them, and the shape of their weights."""
+
+    ask: Callable[[bytes], _native.Answer]
+    shape: tuple[int, int]
+
+
 class Pieces:
-    """Rows on a cluster, from arrays of known shape. They are released with this object."""
+    """A `Source` on a cluster, from arrays of known shape. Its rows are released with this object."""
 
     def __init__(
         self, X: Data, y: Data, sample_weight: Data, *, classify: bool, classes: Array | None = None
     ) -> None:
+        self._distribute(X, y, sample_weight, check_labels if classify else _columns)
+        self.widths = X.shape[1], 1 if classify or np.ndim(y) == 1 else np.shape(y)[1]
+        self.classes = None
+        if classify:
+            labels = [(List(*(self._targets[piece] for piece in run)),) for run in self._runs]
+            self.classes = settle_classes(self._reduce(_find_classes, labels, _merge_classes), classes)
+            self._targets = self._client.map(partial(class_codes, classes=self.classes), self._targets)
+
+    def fit(self, settings: Settings) -> Fit:
+        return Fit.of(self._run(_native.fit_remote, settings))
+
+    def path(self, settings: Settings, strengths: list[float]) -> Path:
+        return Path(**self._run(_native.path_remote, settings, strengths))
+
+    def strongest_penalty(self, settings: Settings) -> float:
+        return self._run(_native.strongest_penalty_remote, settings)
+
+    def validate(
+        self, searches: Sequence[Search], splits: Sequence[Split], *, keeps_fits: bool
+    ) -> list[list[Fold]]:
+        by_split = [self._validate(searches, split, keeps_fits) for split in splits]
+        return [list(folds) for folds in zip(*by_split, strict=True)]
+
+    def _validate(self, searches: Sequence[Search], split: Split, keeps_fits: bool) -> list[Fold]:
+        training, test = self._picked(split[0]), self._picked(split[1]) if len(split[1]) else None
+
+        def solve(settings: Settings, strengths: list[float], poll: Callable[[], None]) -> dict[str, Any]:
+            parts = training._remote(settings, poll), test._remote(settings, poll) if test else None
+            return _native.validate_remote(
+                self._remote(settings, poll), settings, parts, strengths, keeps_fits
+            )
+
+        return [Fold.of(_run(partial(solve, *search))) for search in searches]
+
+    def _picked(self, rows: Array) -> Self:
+        """A copy of some rows, on the workers."""
+        if len(rows) == 0:
+            raise ValueError("there are no rows")
+        # Each run of rows that lie in one piece becomes a chunk.
+        homes = np.searchsorted(self._first_rows, rows, side="right") - 1
+        starts = [0, *(np.flatnonzero(np.diff(homes)) + 1)]
+        runs = [
+            (homes[start], run - self._first_rows[homes[start]])
+            for start, run in zip(starts, np.split(rows, starts[1:]), strict=True)
+        ]
+
+        def pick(pieces: list[Future], like: Data) -> Data:
+            take = dask.delayed(_take, pure=False)
+            chunks = [
+                da.from_delayed(take(pieces[home], run), (len(run), *like.shape[1:]), meta=like)
+                for home, run in runs
+            ]
+            return da.concatenate(chunks)
+
+        target = np.empty((0, self.widths[1])) if self.classes is None else np.empty(0, np.uint32)
+        weights = self._weights and pick(self._weights, np.empty(0))
+        picked = copy.copy(self)
+        picked._distribute(
+            pick(self._matrices, self._no_rows), pick(self._targets, target), weights, in_place
+        )
+        return picked
+
+    def _distribute(self, X: Data, y: Data, sample_weight: Data, prepare: Callable[[Array], Array]) -> None:
+        """Cuts the rows into pieces, and persists each on its worker."""
         self._client = default_client()
         # An adaptive cluster may have no workers until it is given work.
         threads = dict(sorted(self._client.nthreads().items())) or {None: 1}
@@ -51,18 +126,15 @@ class Pieces:
         if weights is not None and weights.ndim != 1:
             raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(X)} rows.")
 
-        self.widths = X.shape[1], 1 if classify or y.ndim == 1 else y.shape[1]
+        self._no_rows = np.empty((0, X.shape[1]), float_type(X.dtype))
         self._matrices = self._place(row_major, destinations, X)
-        self._targets = self._place(check_labels if classify else _columns, destinations, y)
+        self._targets = self._place(prepare, destinations, y)
         self._weights = None if weights is None else self._place(check_values, destinations, weights)
-        self.classes = None
-        if classify:
-            labels = [(List(*(self._targets[piece] for piece in run)),) for run in self._runs]
-            self.classes = settle_classes(self._reduce(_find_classes, labels, _merge_classes), classes)
-            self._targets = self._client.map(partial(class_codes, classes=self.classes), self._targets)
 
-    def fit(self, settings: Settings, strengths: Sequence[float] | None = None) -> list[Fit]:
-        """One fit, or one for each strength of the penalty."""
+    def _run(self, native: Callable[..., T], settings: Settings, *arguments: object) -> T:
+        return _run(lambda poll: native(self._remote(settings, poll), settings, *arguments))
+
+    def _remote(self, settings: Settings, poll: Callable[[], None]) -> Remote:
         rows, arrays = self._first_rows[-1], (self._matrices, self._targets, self._weights)
         work = partial(_answer, self.classes, rows)
         options = settings["backend"], settings["n_threads"]
@@ -71,7 +143,7 @@ class Pieces:
             for run in self._runs
         ]
 
-        def ask(poll: Callable[[], None], question: bytes) -> _native.Answer:
+        def ask(question: bytes) -> _native.Answer:
             poll()
             # A few workers get the question with their tasks; many pass it among themselves.
             shared = DataNode(f"question-{uuid.uuid4().hex}", question) if len(shares) > _FAN_IN else None
@@ -80,13 +152,7 @@ class Pieces:
             [answer] = nodes.values()
             return answer
 
-        def solve(poll: Callable[[], None]) -> list[dict[str, Any]]:
-            shape = weights_shape(self, settings.get("model"))
-            return _native.fit_remote(partial(ask, poll), settings, strengths, shape)
-
-        # Weights are large and change with every pass, so Dask's advice to load them lazily is void.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return as_fits(run_interruptibly(solve))
+        return Remote(ask, weights_shape(self, settings.get("model")))
 
     def _chunk_locations(self, X: Data, addresses: list[str | None]) -> list[int | None]:
         """For each chunk of rows, the index of a worker that already has it in memory."""
@@ -128,6 +194,16 @@ class Pieces:
         # Naming the workers keeps Dask from spreading the tasks out regardless of where their rows are.
         keys = [task.key for task in level]
         return combine(self._client.get(graph, keys, workers=self._workers, allow_other_workers=True))
+
+
+def _run(solve: Callable[[Callable[[], None]], T]) -> T:
+    # Weights are large and change with every pass, so Dask's advice to load them lazily is void.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        return run_interruptibly(solve)
+
+
+def _take(piece: Data, rows: Array) -> Data:
+    return piece[rows]
 
 
 def _refer(futures: list[Future] | None, run: list[int]) -> List | None:

@@ -45,7 +45,9 @@ def apply(model: Model, X: Data, output: Output, threads: int | None) -> Data:
 
 
 def _apply(model: Model, output: Output, threads: int | None, chunk: Array) -> Array:
-    model = model._replace(weights=in_place(model.weights), bias=in_place(model.bias))
+    model = model._replace(
+        weights=in_place(model.weights), bias=in_place(model.bias), shift=in_place(model.shift)
+    )
     # Dask runs chunks side by side, so by default each gets one thread.
     return model.apply(as_matrix(chunk), output, None if threads == -1 else threads or 1)
 

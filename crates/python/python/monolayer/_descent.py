@@ -77,7 +77,7 @@ class Descent(LinearModel):
             settings["init"] = self._start(
                 rows, settings["model"], "partial_fit" if partial else "warm_start"
             )
-        [fit] = rows.fit(settings)
+        fit = rows.fit(settings)
         curve: list[float] = getattr(self, "loss_curve_", []) if partial else []
         curve.extend(fit.losses)
         self.loss_curve_, self.n_iter_, self.learning_rate_ = curve, len(curve), fit.learning_rate

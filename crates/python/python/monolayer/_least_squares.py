@@ -8,15 +8,16 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from ._base import Regressor
 from ._inputs import check_values, is_dask
-from ._model import Array, Data, Fit, Settings
+from ._model import Array, Data, Fit, Settings, absolute_gap
 from ._parameters import RandomState, number, one_of, stopping
+from ._paths import enet_path, lasso_path
 from ._sources import rows_of_values
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
 
 class LeastSquares(Regressor):
-    """What the four estimators below share."""
+    """What the estimators of least squares share."""
 
     _l2_is = " (l2 goes as alpha)"
     _usual_tol = 1e-4
@@ -28,15 +29,25 @@ class LeastSquares(Regressor):
 
     def _checked(self, X: Data, y: Data) -> tuple[Data, Data]:
         one_of("solver", self.solver, _SOLVERS)
-        if self.positive:
-            raise ValueError("positive=True is not supported: the weights cannot be constrained.")
         X = self._features(X, y)
         return X, y if is_dask(y) else check_values(y)
 
+    def _settings(self, X: Data) -> Settings:
+        limits = stopping(self.max_iter, self.tol, self._usual_tol)
+        return super()._settings(X) | limits | {"positive": self.positive}
+
     def _solve(self, X: Data, y: Data, sample_weight: Data, penalty: Settings, *, warm: bool = False) -> Fit:
-        settings = self._settings(X) | stopping(self.max_iter, self.tol, self._usual_tol) | penalty
-        rows = rows_of_values(X, y, sample_weight)
-        return rows.fit(settings | {"init": self._start(rows) if warm else None})[0]
+        settings, rows = self._settings(X) | penalty, rows_of_values(X, y, sample_weight)
+        return rows.fit(settings | {"init": self._start(rows) if warm else None})
+
+    def _solve_ridge(self, X: Data, y: Data, sample_weight: Data, alphas: list[float]) -> list[Fit]:
+        """One fit, or with an alpha for each target, a fit of each."""
+        by_position: Data = getattr(y, "iloc", y)
+        columns = [y] if len(alphas) == 1 else [by_position[:, target] for target in range(len(alphas))]
+        return [
+            self._solve(X, column, sample_weight, {"l2": alpha, "penalise_sum": True})
+            for column, alpha in zip(columns, alphas, strict=True)
+        ]
 
     def _keep_shaped(self, fit: Fit, y: Data, *, flatten_column: bool) -> None:
         """scikit-learn's shapes, which for a target of one column differ from one estimator to the next."""
@@ -57,7 +68,7 @@ class LinearRegression(LeastSquares):
     {stopping}
     {shared}
     positive : bool, default=False
-        True is refused.
+        Keep every weight at 0 or above.
     copy_X, n_jobs, solver
         Accepted; they cannot change the optimum, and ``X`` is never written to.
 
@@ -113,7 +124,7 @@ class Ridge(LeastSquares):
     {stopping}
     {shared}
     positive : bool, default=False
-        True is refused.
+        Keep every weight at 0 or above.
     copy_X, solver, random_state
         Accepted; they cannot change the optimum, and ``X`` is never written to.
 
@@ -158,27 +169,30 @@ class Ridge(LeastSquares):
         targets = 1 if y.ndim == 1 else y.shape[1]
         if len(alphas) not in (1, targets):
             raise ValueError(f"alpha has {len(alphas)} values, but there are {targets} targets.")
-        by_position: Data = getattr(y, "iloc", y)
-        columns = [y] if len(alphas) == 1 else [by_position[:, target] for target in range(targets)]
-        fits = [
-            self._solve(X, column, sample_weight, {"l2": alpha, "penalise_sum": True})
-            for column, alpha in zip(columns, alphas, strict=True)
-        ]
+        fits = self._solve_ridge(X, y, sample_weight, alphas)
         self.n_iter_, self.solver_ = np.full(targets, [fit.passes for fit in fits], np.int32), "auto"
-        self._keep_shaped(fits[0] if len(fits) == 1 else _stacked(fits), y, flatten_column=True)
+        self._keep_shaped(stacked(fits), y, flatten_column=True)
         return self
 
 
-def _stacked(fits: list[Fit]) -> Fit:
+def stacked(fits: list[Fit]) -> Fit:
     """Fits of one target each, as one fit of them all."""
-    models = [fit.model for fit in fits]
+    if len(fits) == 1:
+        return fits[0]
+    models, gaps = [fit.model for fit in fits], [fit.gap for fit in fits if fit.gap is not None]
     weights, bias = np.vstack([m.weights for m in models]), np.concatenate([m.bias for m in models])
     return fits[0]._replace(
         model=models[0]._replace(weights=weights, bias=bias),
         objective=sum(fit.objective for fit in fits),
+        gap=max(gaps) if len(gaps) == len(fits) else None,
         finished=all(fit.finished for fit in fits),
         warnings=sorted({warning for fit in fits for warning in fit.warnings}),
     )
+
+
+def dual_gap(fit: Fit) -> float:
+    """scikit-learn's ``dual_gap_``, which is in the units of the objective."""
+    return np.nan if fit.gap is None else float(absolute_gap(fit.objective, fit.gap))
 
 
 class ElasticNet(LeastSquares):
@@ -197,19 +211,22 @@ class ElasticNet(LeastSquares):
     {stopping}
     {shared}
     positive : bool, default=False
-        True is refused.
+        Keep every weight at 0 or above.
     precompute, copy_X, random_state, selection, solver
         Accepted; they cannot change the optimum, and ``X`` is never written to.
 
     Attributes
     ----------
     {fitted}
+    dual_gap_ : float or ndarray
+        A proved bound on the objective less its optimum, for each target; NaN if there is none.
     sparse_coef_ : sparse matrix
     n_iter_ : int or list of int
         Passes over the data.
     """
 
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    path = staticmethod(enet_path)
 
     def __init__(
         self,
@@ -256,6 +273,7 @@ class ElasticNet(LeastSquares):
         fit = self._solve(X, y, sample_weight, penalty, warm=self.warm_start and hasattr(self, "coef_"))
         targets = len(fit.model.bias)
         self.n_iter_ = fit.passes if targets == 1 else [fit.passes] * targets
+        self.dual_gap_ = dual_gap(fit) if targets == 1 else np.full(targets, dual_gap(fit))
         self._keep_shaped(fit, y, flatten_column=True)
         return self
 
@@ -270,6 +288,8 @@ class Lasso(ElasticNet):
 
     It is `ElasticNet` with ``l1_ratio=1``, and has the same other parameters and attributes.
     """
+
+    path = staticmethod(lasso_path)  # type: ignore[assignment]
 
     def __init__(
         self,

@@ -183,7 +183,7 @@ class LogisticRegression(LogisticBase):
         settings |= {"l1": total * share, "l2": total * (1 - share)}
         if self.warm_start and hasattr(self, "coef_") and self.solver != "liblinear":
             settings["init"] = self._start(rows)
-        [fit] = rows.fit(settings)
+        fit = rows.fit(settings)
         self.classes_, self.n_iter_ = rows.classes, np.array([fit.passes], np.int32)
         self._keep(self._without_constant(fit))
         return self

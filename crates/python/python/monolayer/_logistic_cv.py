@@ -1,25 +1,22 @@
 """Logistic regression whose penalty is chosen by cross-validation, with any splitter and scorer."""
 
 import numbers
-import warnings
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import sklearn
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
-from . import _native
-from ._inputs import check_labels, check_weights, class_codes, is_dask
+from ._folds import pick, route, router, scoring_inputs, splits
+from ._inputs import check_labels, is_dask
 from ._logistic import LogisticBase, strength
-from ._model import Array, Data, Fit, Model, Settings
+from ._model import Array, Data, Fit, Fold, Model, Settings
 from ._parameters import ClassWeight, RandomState
-from ._rows import Rows, Source
+from ._paths import warn_of_unfinished
+from ._rows import Source, Split
 from ._scoring import EagerLogisticRegression, FoldScorer, Scoring, scorer_for
-from ._sources import check_features, materialize, rows_of_classes
+from ._sources import check_features, rows_of_classes
 
 #: The parameters that a fold's model has from the search.
 _INHERITED = (
@@ -37,7 +34,7 @@ _INHERITED = (
 class LogisticRegressionCV(LogisticBase):
     """`LogisticRegression` with ``C`` and ``l1_ratio`` chosen by cross-validation.
 
-    Each fold is fitted along a warm-started path. With ``refit``, the final model is exactly
+    The folds are fitted side by side, each along a path. With ``refit``, the final model is exactly
     ``LogisticRegression(C=C_, l1_ratio=l1_ratio_)``. With a Dask array, the labels and the held-out
     predictions come to the client, since that is where splitters and scorers run.
 
@@ -125,47 +122,33 @@ class LogisticRegressionCV(LogisticBase):
         """
         Cs, shares = self._grid()
         X = self._features(X, y)
-        X, y, metadata = _scoring_inputs(X, y, sample_weight=sample_weight, groups=groups, **params)
-        for_splitter, for_scorer = self._route("fit", metadata)
-        weights, matrix = metadata.get("sample_weight"), self._with_constant(X)
-        rows = rows_of_classes(matrix, y, weights)
+        X, y, metadata = scoring_inputs(
+            check_labels, X, y, sample_weight=sample_weight, groups=groups, **params
+        )
+        for_splitter, for_scorer = route(self, "fit", metadata)
+        rows = rows_of_classes(self._with_constant(X), y, metadata.get("sample_weight"))
         classes = rows.classes
         assert classes is not None
         y = y.astype(classes.dtype, copy=False)
         settings = self._logistic_settings(X, classes, self.class_weight)
-        in_folds = dict(settings)
-        if self.class_weight == "balanced":
-            # Balanced once, for all rows, so that a weight means the same in every fold.
-            totals = np.bincount(class_codes(y, classes), weights, len(classes))
-            in_folds["class_weight"] = _native.balanced_factors(totals.tolist())
-        inherited = {name: getattr(self, name) for name in _INHERITED}
-
+        folds = splits(self, self.cv, X, y, for_splitter)
         # Both are indexed by fold, share of L1, and C.
-        fits: list[list[list[Fit]]] = []
+        fits = self._paths(rows, settings, folds, Cs, shares)
         scores: list[list[list[float]]] = []
-        for split in check_cv(self.cv, y, classifier=True).split(X, y, **for_splitter):
-            train, test = (np.arange(len(y), dtype=np.uint32)[part] for part in split)
-            if isinstance(rows, Rows):
-                fold: Source = rows._replace(picked=train)
-            else:
-                fold = rows_of_classes(matrix[train], y[train], _pick(weights, train, len(y)), classes)
-            fits.append([self._path(fold, in_folds, Cs, share) for share in shares])
-            held_out = {name: _pick(value, test, len(y)) for name, value in for_scorer.items()}
-            score = FoldScorer(self.scoring, classes, X[test], y[test], held_out)
+        inherited = {name: getattr(self, name) for name in _INHERITED}
+        for (_, test), paths in zip(folds, fits, strict=True):
+            score = FoldScorer(self.scoring, classes, X[test], y[test], pick(for_scorer, test, len(y)))
             scores.append(
                 [
                     [
                         score(fit.model, inherited | {"C": C, "l1_ratio": share})
                         for C, fit in zip(Cs, path, strict=True)
                     ]
-                    for share, path in zip(shares, fits[-1], strict=True)
+                    for share, path in zip(shares, paths, strict=True)
                 ]
             )
-        if not fits:
-            raise ValueError("cv gave no folds")
-        if unfinished := sum(not fit.finished for fold in fits for path in fold for fit in path):
-            message = f"LogisticRegressionCV: {unfinished} of the folds' fits did not converge"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        unfinished = sum(not fit.finished for fold in fits for path in fold for fit in path)
+        warn_of_unfinished(type(self).__name__, unfinished)
 
         self.classes_, self.Cs_ = classes, Cs
         # With C before the share, a tie goes to the first C, as in scikit-learn.
@@ -174,18 +157,19 @@ class LogisticRegressionCV(LogisticBase):
         best = np.array([np.unravel_index(np.argmax(table), table.shape) for table in tables])
         C, share = float(Cs[best[:, 0]].mean()), float(shares[best[:, 1]].mean())
         if self.refit:
-            [fit] = rows.fit(settings | {"l1": 1 / C * share, "l2": 1 / C * (1 - share)})
+            fit = rows.fit(settings | {"l1": 1 / C * share, "l2": 1 / C * (1 - share)})
             self._keep(self._without_constant(fit))
         else:
             self._keep_average([fold[j][i].model for fold, (i, j) in zip(fits, best, strict=True)])
             self.__dict__.pop("objective_", None)
+            self.gap_ = None
             self.backend_ = fits[0][0][0].backend
         self._keep_search(fits, np.array(scores), C, share, shares)
         return self
 
     def score(self, X: Data, y: Data, sample_weight: Data = None, **params: Data) -> float:
         """The value of ``scoring``. ``params`` need scikit-learn's metadata routing."""
-        _, metadata = self._route("score", {"sample_weight": sample_weight, **params})
+        _, metadata = route(self, "score", {"sample_weight": sample_weight, **params})
         if self.scoring in (None, "warn", "accuracy") and set(metadata) <= {"sample_weight"}:
             return super().score(X, y, **metadata)
         estimator: LogisticBase = self
@@ -194,31 +178,13 @@ class LogisticRegressionCV(LogisticBase):
             estimator = EagerLogisticRegression(n_threads=self.n_threads)
             estimator.classes_ = self.classes_
             estimator._keep_model(self._model())
-        X, y, metadata = _scoring_inputs(X, y, **metadata)
+        X, y, metadata = scoring_inputs(check_labels, X, y, **metadata)
         return float(scorer_for(self.scoring)(estimator, X, y, **metadata))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Where metadata goes: to this estimator, its splitter and its scorer."""
         to_scorer = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
-        return (
-            MetadataRouter(owner=type(self).__name__)
-            .add_self_request(self)
-            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
-            .add(scorer=scorer_for(self.scoring), method_mapping=to_scorer)
-        )
-
-    def _route(self, method: str, metadata: dict[str, Data]) -> tuple[dict[str, Data], dict[str, Data]]:
-        """The metadata for the splitter, and that for the scorer."""
-        given = {name: value for name, value in metadata.items() if value is not None}
-        if sklearn.get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, method, **given)
-            return dict(routed["splitter"].get("split", {})), dict(routed["scorer"]["score"])
-        for_splitter = {"groups": given.pop("groups", None)} if method == "fit" else {}
-        if extra := sorted(set(given) - {"sample_weight"}):
-            raise ValueError(
-                f"Passing {extra} to {method} is only supported if enable_metadata_routing=True."
-            )
-        return for_splitter, given
+        return router(self, self.cv).add(scorer=scorer_for(self.scoring), method_mapping=to_scorer)
 
     def _has_l1_ratios(self) -> bool:
         # "warn" is the placeholder default that scikit-learn's get_params returns.
@@ -234,12 +200,23 @@ class LogisticRegressionCV(LogisticBase):
             raise ValueError("Cs and l1_ratios must each give at least one value, in one dimension")
         return Cs, np.array([self._l1_share("l1_ratios", ratio) for ratio in ratios])
 
-    def _path(self, fold: Source, settings: Settings, Cs: Array, share: float) -> list[Fit]:
-        """A fit for each C, solved from the strongest penalty to the weakest."""
+    def _paths(
+        self, rows: Source, settings: Settings, folds: list[Split], Cs: Array, shares: Array
+    ) -> list[list[list[Fit]]]:
+        """A fit for each fold, share of L1 and C, solved from the strongest penalty to the weakest."""
         order = np.argsort(Cs, kind="stable")
-        fits = fold.fit(settings | {"l1": share, "l2": 1 - share}, [strength("Cs", C) for C in Cs[order]])
-        passes = np.diff([0] + [fit.passes for fit in fits])
-        return [self._without_constant(fits[at])._replace(passes=passes[at]) for at in np.argsort(order)]
+        strengths = [strength("Cs", C) for C in Cs[order]]
+        searches = [(settings | {"l1": share, "l2": 1 - share}, strengths) for share in shares]
+        # The scorer, not the library, reads the test rows.
+        found = rows.validate(searches, [(train, test[:0]) for train, test in folds], keeps_fits=True)
+
+        def as_given(path: Fold) -> list[Fit]:
+            return [
+                self._without_constant(path.fits[at])._replace(passes=path.passes[at])
+                for at in np.argsort(order)
+            ]
+
+        return [[as_given(path) for path in fold] for fold in zip(*found, strict=True)]
 
     def _keep_average(self, models: list[Model]) -> None:
         weights = sum(model.weights for model in models) / np.float64(len(models))
@@ -271,22 +248,3 @@ class LogisticRegressionCV(LogisticBase):
                 legacy(passes)[np.newaxis],
             )
         self.C_, self.l1_ratio_, self.scores_, self.coefs_paths_, self.n_iter_ = found
-
-
-def _scoring_inputs(X: Data, y: Data, **metadata: Data) -> tuple[Data, Array, dict[str, Data]]:
-    """The arguments, computed together, with all but ``X`` in this process for splitters and scorers."""
-    inputs = materialize(check_labels, X=X, y=y, **metadata)
-    X = inputs.pop("X")
-    metadata = {name: value.compute() if is_dask(value) else value for name, value in inputs.items()}
-    y = check_labels(metadata.pop("y"))
-    if "sample_weight" in metadata:
-        metadata["sample_weight"] = check_weights(metadata["sample_weight"], len(y))
-    return X, y, metadata
-
-
-def _pick(value: Data, picked: Array, rows: int) -> Data:
-    """Some rows of metadata that has a value for each row; any other as it is."""
-    is_per_row = hasattr(value, "__len__") and not isinstance(value, str | dict) and len(value) == rows
-    if not is_per_row:
-        return value
-    return value.iloc[picked] if hasattr(value, "iloc") else np.asarray(value)[picked]

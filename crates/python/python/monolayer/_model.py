@@ -14,6 +14,7 @@ Data: TypeAlias = Any
 #: The keys are those of ``src/settings.rs``.
 Settings: TypeAlias = dict[str, Any]
 Output: TypeAlias = Literal["scores", "predictions", "classes"]
+NO_SHIFT = np.empty(0)
 
 
 class Model(NamedTuple):
@@ -23,7 +24,7 @@ class Model(NamedTuple):
     labels: Sequence[object]
     weights: Array
     bias: Array
-    shift: Sequence[float] = ()
+    shift: Array = NO_SHIFT
 
     @classmethod
     def unlabelled(cls, weights: Array, bias: Array) -> Self:
@@ -53,7 +54,36 @@ class Fit(NamedTuple):
     learning_rate: float | None
     warnings: list[str]
 
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Self:
+        """The fit that the native module describes."""
+        return cls(Model(**fields.pop("model")), **fields)
 
-def as_fits(results: list[dict[str, Any]]) -> list[Fit]:
-    """The fits that the native module describes."""
-    return [Fit(Model(**fields.pop("model")), **fields) for fields in results]
+
+class Path(NamedTuple):
+    """One target's fits along a path. The last axis of each array is that of the penalties."""
+
+    weights: Array
+    objectives: Array
+    gaps: Array
+    passes: Array
+    unfinished: int
+
+
+class Fold(NamedTuple):
+    """A path on some training rows, with its mean losses on the test rows, and its fits if they were kept."""
+
+    fits: list[Fit]
+    losses: Array
+    passes: Array
+    unfinished: int
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Self:
+        """The fold that the native module describes."""
+        return cls([Fit.of(fit) for fit in fields.pop("fits")], **fields)
+
+
+def absolute_gap(objective: Data, gap: Data) -> Data:
+    """The bound on ``objective - optimum`` that goes with one on ``objective / optimum - 1``."""
+    return objective * gap / (1 + gap)

@@ -1,9 +1,10 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, Self, final
+from typing import Any, Self, TypeAlias, final
 
+from ._cluster import Remote
 from ._model import Array, Model, Settings
-from ._rows import Rows
+from ._rows import Rows, Split
 
 __all__ = [
     "BLOCK",
@@ -11,7 +12,6 @@ __all__ = [
     "Answer",
     "SquareSums",
     "ask",
-    "balanced_factors",
     "checksum",
     "classify",
     "cover",
@@ -21,12 +21,20 @@ __all__ = [
     "fit_remote",
     "load",
     "outputs",
+    "path",
+    "path_remote",
     "predict",
     "save",
     "sibling",
     "square_sums",
+    "strongest_penalty",
+    "strongest_penalty_remote",
     "transposed",
+    "validate",
+    "validate_remote",
 ]
+
+_Poll: TypeAlias = Callable[[], None] | None
 
 BLOCK: int
 VERSION: str
@@ -50,16 +58,27 @@ def sibling(node: tuple[int, int], rows: int) -> tuple[int, int] | None: ...
 def checksum(bytes: Array) -> int: ...
 def default_loss(classes: int) -> str: ...
 def outputs(loss: str | None, classes: int) -> int: ...
-def balanced_factors(totals: Sequence[float]) -> list[float]: ...
-def fit(
-    rows: Rows, settings: Settings, strengths: Sequence[float] | None, poll: Callable[[], None] | None
-) -> list[dict[str, Any]]: ...
-def fit_remote(
-    ask: Callable[[bytes], Answer],
+def fit(rows: Rows, settings: Settings, poll: _Poll) -> dict[str, Any]: ...
+def fit_remote(rows: Remote, settings: Settings) -> dict[str, Any]: ...
+def path(rows: Rows, settings: Settings, strengths: Sequence[float], poll: _Poll) -> dict[str, Any]: ...
+def path_remote(rows: Remote, settings: Settings, strengths: Sequence[float]) -> dict[str, Any]: ...
+def strongest_penalty(rows: Rows, settings: Settings, poll: _Poll) -> float: ...
+def strongest_penalty_remote(rows: Remote, settings: Settings) -> float: ...
+def validate(
+    rows: Rows,
     settings: Settings,
-    strengths: Sequence[float] | None,
-    shape: tuple[int, int],
+    splits: Sequence[Split],
+    strengths: Sequence[float],
+    keeps_fits: bool,
+    poll: _Poll,
 ) -> list[dict[str, Any]]: ...
+def validate_remote(
+    rows: Remote,
+    settings: Settings,
+    split: tuple[Remote, Remote | None],
+    strengths: Sequence[float],
+    keeps_fits: bool,
+) -> dict[str, Any]: ...
 def ask(question: bytes, rows: Rows, first_row: int, backend: str, threads: int | None) -> Answer: ...
 def predict(model: Model, matrix: Array, scores: bool, single: bool, threads: int | None) -> Array: ...
 def classify(model: Model, matrix: Array, threads: int | None) -> Array: ...

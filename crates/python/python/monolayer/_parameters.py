@@ -50,6 +50,13 @@ def threads(n_threads: int | None) -> int | None:
     return None if n_threads == -1 else n_threads
 
 
+def common_settings(fit_intercept: bool, backend: str, n_threads: int | None, *, is_lazy: bool) -> Settings:
+    """The settings that every fit has."""
+    # A worker's threads are its own business, whatever this process was told.
+    n_threads = n_threads if is_lazy and n_threads != -1 else threads(n_threads)
+    return {"scale": "none", "fit_intercept": fit_intercept, "backend": backend, "n_threads": n_threads}
+
+
 def seed(random_state: RandomState) -> int:
     """None is seed 0, so that a default fit can be repeated."""
     if isinstance(random_state, np.random.RandomState):

@@ -1,12 +1,17 @@
 """The rows of a fit, and those that are in this process."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 from . import _native
 from ._interrupt import run_interruptibly
-from ._model import Array, Fit, Settings, as_fits
+from ._model import Array, Fit, Fold, Path, Settings
+
+T = TypeVar("T")
+#: The numbers of some training rows, and of their test rows.
+Split: TypeAlias = tuple[Array, Array]
+#: Settings, with the strengths of the penalty to try under them.
+Search: TypeAlias = tuple[Settings, list[float]]
 
 #: Below so many multiply-adds, no one step of a fit comes near a second.
 _QUICK_STEP = 1e9
@@ -23,18 +28,28 @@ class Source(Protocol):
     def widths(self) -> tuple[int, int]:
         """The number of features, and of the target's columns."""
 
-    def fit(self, settings: Settings, strengths: Sequence[float] | None = None) -> list[Fit]:
-        """One fit, or one for each strength of the penalty."""
+    def fit(self, settings: Settings) -> Fit:
+        """One fit."""
+
+    def path(self, settings: Settings, strengths: list[float]) -> Path:
+        """One target's weights for each strength of the penalty."""
+
+    def strongest_penalty(self, settings: Settings) -> float:
+        """The least L1 penalty that makes every weight zero."""
+
+    def validate(
+        self, searches: Sequence[Search], splits: Sequence[Split], *, keeps_fits: bool
+    ) -> list[list[Fold]]:
+        """For each search, its path on each split."""
 
 
 class Rows(NamedTuple):
-    """Rows in this process. ``target`` is class codes, or a column of values per output."""
+    """A `Source` in this process. ``target`` is class codes, or a column of values per output."""
 
     matrix: Array
     target: Array
     classes: Array | None
     weights: Array | None
-    picked: Array | None = None
 
     @property
     def labels(self) -> list[object]:
@@ -43,16 +58,34 @@ class Rows(NamedTuple):
 
     @property
     def widths(self) -> tuple[int, int]:
-        """The number of features, and of the target's columns."""
         return self.matrix.shape[1], self.target.shape[1] if self.classes is None else 1
 
-    def fit(self, settings: Settings, strengths: Sequence[float] | None = None) -> list[Fit]:
-        """One fit, or one for each strength of the penalty."""
+    def fit(self, settings: Settings) -> Fit:
+        return Fit.of(self._run(_native.fit, settings))
+
+    def path(self, settings: Settings, strengths: list[float]) -> Path:
+        return Path(**self._run(_native.path, settings, strengths))
+
+    def strongest_penalty(self, settings: Settings) -> float:
+        return self._run(_native.strongest_penalty, settings)
+
+    def validate(
+        self, searches: Sequence[Search], splits: Sequence[Split], *, keeps_fits: bool
+    ) -> list[list[Fold]]:
+        return [
+            [Fold.of(fold) for fold in self._run(_native.validate, settings, splits, strengths, keeps_fits)]
+            for settings, strengths in searches
+        ]
+
+    def _run(self, native: Callable[..., T], *arguments: object) -> T:
+        """Calls a native function, on a thread of its own if one step might keep Ctrl-C waiting."""
         rows, features = self.matrix.shape
         outputs = self.target.shape[1] if self.classes is None else len(self.classes)
-        is_quick = (rows + features) * features * (features + outputs + 100) < _QUICK_STEP
-        fit = partial(_native.fit, self, settings, strengths)
-        return as_fits(fit(None) if is_quick else run_interruptibly(fit))
+        # The largest matrix that a solver factors has about so many rows.
+        side = min(features, 3 * rows * outputs)
+        if (self.matrix.size + side * side) * (side + outputs + 100) < _QUICK_STEP:
+            return native(self, *arguments, None)
+        return run_interruptibly(lambda poll: native(self, *arguments, poll))
 
 
 def weights_shape(rows: Source, loss: str | None) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from . import _inputs
 from ._inputs import check_labels, check_values, check_weights, class_codes, converters, find_classes, is_dask
 from ._model import Array, Data
+from ._parameters import threads
 from ._rows import Rows, Source, settle_classes
 
 
@@ -20,6 +21,16 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
 
         return _dask.check_features(estimator, X, reset=reset)
     return _inputs.check_features(estimator, X, reset=reset)
+
+
+def training_features(
+    estimator: BaseEstimator, X: Data, y: Data, n_threads: int | None, *, reset: bool = True
+) -> Data:
+    """`check_features`, laid out as a fit takes it."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    X = check_features(estimator, X, reset=reset)
+    return X if is_dask(X) else _inputs.row_major(X, threads(n_threads))
 
 
 def materialize(check_target: Callable[[Data], Array], **inputs: Data) -> dict[str, Data]:
