@@ -105,7 +105,7 @@ fn a_file_of_format_1_opens_whole() {
     assert_eq!(model.to_json().unwrap(), text);
 
     let refusal = |from, to| Model::from_json(text.replace(from, to)).unwrap_err().to_string();
-    assert!(refusal("\"format\": 1", "\"format\": 2").contains("newer"));
+    assert!(refusal("\"format\": 1", "\"format\": 3").contains("newer"));
     assert!(refusal("0.5", "0.6").contains("digest"));
     assert!(refusal("\"time\"", "\"time\", \"more\"").contains("3 weights"));
     assert!(refusal("}\n", "").contains("line"));

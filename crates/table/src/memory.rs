@@ -87,14 +87,17 @@ fn group_limits() -> Vec<u64> {
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let mut limits = Vec::new();
     for line in groups.lines() {
-        let (root, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-            [_, "", group] => ("/sys/fs/cgroup", "memory.max", group),
-            [_, "memory", group] => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
+        let (root, files, group): (_, &[&str], _) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => ("/sys/fs/cgroup", &["memory.max", "memory.high"], group),
+            [_, "memory", group] => ("/sys/fs/cgroup/memory", &["memory.limit_in_bytes"], group),
             _ => continue,
         };
-        limits.extend(Path::new(group).ancestors().filter_map(|group| {
-            fs::read_to_string(format!("{root}{}/{file}", group.display())).ok()?.trim().parse::<u64>().ok()
-        }));
+        for (group, file) in
+            Path::new(group).ancestors().flat_map(|group| files.iter().map(move |file| (group, file)))
+        {
+            let text = fs::read_to_string(format!("{root}{}/{file}", group.display())).unwrap_or_default();
+            limits.extend(text.trim().parse::<u64>());
+        }
     }
     limits
 }

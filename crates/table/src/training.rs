@@ -21,7 +21,7 @@ impl Table {
     /// Picks the targets and weights, and drops the rows that have no target.
     pub fn examples(mut self, roles: &Roles, notes: &mut Notes) -> Result<Examples> {
         let assignment = Assignment::new(&self, roles, notes)?;
-        target::drop_unlabelled(&mut self, &assignment.targets, notes)?;
+        target::drop_unlabelled(&mut self, &assignment.targets, true, notes)?;
         let targets = target::learn_targets(&self, &assignment.targets, roles.task, notes)?;
         let weights = assignment.weights.map(|column| self.weights(column)).transpose()?;
         Ok(Examples { targets, weights, table: self, assignment })
@@ -36,7 +36,7 @@ impl Table {
             fail!("{} {}: {cause}", self.heading.line_noun, self.cells.line(row));
         }
         match labels {
-            Some(labels) => target::classes(&self, &columns, labels.to_vec()),
+            Some(labels) => target::classes(&self, &columns, labels.to_vec(), notes),
             None => target::learn_targets(&self, &columns, task, notes),
         }
     }

@@ -1,5 +1,7 @@
 //! `predict` and `evaluate`.
 
+use std::{fs, path::Path};
+
 use serde_json::json;
 
 use crate::{Folder, assert_near, assert_says, table};
@@ -80,8 +82,10 @@ fn a_new_file_is_treated_as_the_training_file_was() {
 fn other_labels_are_an_error_that_shows_both_sets() {
     let folder = Folder::new();
     folder.run_with("train - --out m.json", "x,y\n1,yes\n2,no\n").succeeded();
-    folder.write("d.csv", "x,y\n1,yes.\n2,no.\n");
-    folder.fails("evaluate m.json d.csv", 1, &["\"no\", \"yes\"", "\"no.\", \"yes.\""]);
+    folder.write("d.csv", "x,y\n1,y\n2,n\n");
+    folder.fails("evaluate m.json d.csv", 1, &["\"no\", \"yes\"", "\"n\", \"y\""]);
+    let ran = folder.run_with("evaluate m.json -", "x,y\n1,yes.\n2,NO\n").succeeded();
+    assert_says(&ran.err, &["\"yes.\" as \"yes\", \"NO\" as \"no\""]);
 }
 
 #[test]
@@ -107,6 +111,23 @@ fn several_outputs_get_a_column_each() {
     assert!(folder.json("evaluate m.json iris.csv")["r2"].as_f64().unwrap() > 0.9);
 }
 
+/// Release 0.1.0 wrote the models, and its predictions for the new files.
+#[test]
+fn models_of_format_1_predict_as_they_did() {
+    let folder = Folder::new();
+    for (name, extension) in [("parcels", "csv"), ("indexed", "libsvm")] {
+        let copy = |file: String| {
+            let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1").join(&file);
+            folder.write(&file, fs::read(path).unwrap());
+            file
+        };
+        let (model, data) = (copy(format!("{name}.json")), copy(format!("{name}.{extension}")));
+        assert_eq!(folder.model(&model)["format"], 1);
+        let expected = folder.read(&copy(format!("{name}-predictions.csv")));
+        assert!(folder.ok(&format!("predict {model} {data}")).out.lines().eq(expected.lines()), "{name}");
+    }
+}
+
 #[test]
 fn damaged_and_newer_models_are_refused() {
     let folder = Folder::new();
@@ -114,7 +135,7 @@ fn damaged_and_newer_models_are_refused() {
     let good = folder.read("good.json");
     for (model, part) in [
         (good[..good.len() / 2].to_owned(), "damaged"),
-        (good.replace("\"format\": 1", "\"format\": 2"), "newer"),
+        (good.replace("\"format\": 2", "\"format\": 3"), "newer"),
         (good.replace("\"number\"", "\"weight\""), "encoding is damaged"),
         (good.replace("\"number\"", "\"magic\""), "encoding is damaged"),
     ] {

@@ -9,8 +9,9 @@ use super::definition::Model;
 use crate::error::{Error, Result};
 use crate::output::OutputFile;
 
-/// The version of the model file that this release writes.
-pub const FORMAT: u64 = 1;
+/// The newest version of the model file. A model is written in the oldest one that holds it, which is 1 unless
+/// its encoding has a `format` of its own.
+pub const FORMAT: u64 = 2;
 /// Nobody reads more weights than this, so a larger model is written without white space.
 const MOST_INDENTED: usize = 10_000;
 
@@ -32,7 +33,8 @@ impl Model {
     /// The text of the model file.
     pub fn to_json(&self) -> Result<String> {
         self.check()?;
-        let written = Written { format: FORMAT, digest: self.digest(), model: self };
+        let format = self.encoding.as_ref().and_then(|encoding| encoding["format"].as_u64()).unwrap_or(1);
+        let written = Written { format, digest: self.digest(), model: self };
         let is_readable = self.outputs() * self.width() <= MOST_INDENTED;
         (if is_readable { serde_json::to_string_pretty(&written) } else { serde_json::to_string(&written) })
             .map(|text| text + "\n")
@@ -43,11 +45,11 @@ impl Model {
     pub fn from_json(text: impl AsRef<[u8]>) -> Result<Self> {
         let damaged = |error| Error::ModelFile(format!("not a model file, or a damaged one: {error}"));
         let Heading { format, digest } = serde_json::from_slice(text.as_ref()).map_err(damaged)?;
-        if format != FORMAT {
+        if !(1..=FORMAT).contains(&format) {
             let advice =
                 if format > FORMAT { "it is from a newer Monolayer, so upgrade" } else { "it is damaged" };
             return Err(Error::ModelFile(format!(
-                "the model file has format {format}, not {FORMAT}; {advice}"
+                "the model file has format {format}, not 1 to {FORMAT}; {advice}"
             )));
         }
         let model: Self = serde_json::from_slice(text.as_ref()).map_err(damaged)?;

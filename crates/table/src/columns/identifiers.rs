@@ -8,7 +8,7 @@ use crate::read::{cells::unnamed, names, number::is_whole};
 
 const IDENTIFIER_ENDINGS: [&str; 5] = ["id", "uuid", "guid", "key", "아이디"];
 const COUNTER_NAMES: &str = "index idx row rownames rowname rownumber rownum rowid no nr num number sno srno slno \
-                             serial serialno obs record unnamed0 번호 순번 연번";
+                             serial serialno obs record instant seq sequence unnamed0 번호 순번 연번";
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
@@ -31,7 +31,13 @@ pub(crate) fn is_counter(table: &Table, column: usize) -> bool {
     }
     let joined = words.concat();
     let is_listed = joined.is_empty() || COUNTER_NAMES.split(' ').any(|name| name == joined);
-    if is_listed || joined.ends_with("id") || joined.ends_with("번호") {
+    let is_numbering =
+        words.last().is_some_and(|last| ["no", "nr", "num", "number"].contains(&last.as_str()));
+    if is_listed
+        || (is_numbering && column == 0 && rows >= FEW_VALUES)
+        || joined.ends_with("id")
+        || joined.ends_with("번호")
+    {
         return mostly_distinct()
             && (counts_up() || matches!(&*joined, "index" | "unnamed0" | "rownames" | "rowid"));
     }
@@ -39,7 +45,7 @@ pub(crate) fn is_counter(table: &Table, column: usize) -> bool {
 }
 
 /// `2024-03-01`, `1/3/24 10:00`, `1 Mar 2024`.
-fn is_date(text: &str) -> bool {
+pub(crate) fn is_date(text: &str) -> bool {
     let parts: Vec<&str> =
         text.split(['-', '/', '.', ' ', ',', 'T']).filter(|part| !part.is_empty()).take(3).collect();
     let digits = |part: &str, lengths: &[usize]| {

@@ -9,9 +9,14 @@ use super::table::{Kind, Table};
 use crate::{
     Notes, Setting,
     message::message,
-    read::number::{Meaning, canonical, is_code},
+    read::{
+        format::Meaning,
+        number::{canonical, is_code},
+    },
     wording::{list, quote},
 };
+
+const FLAGS: [[&str; 2]; 4] = [["false", "true"], ["no", "yes"], ["f", "t"], ["n", "y"]];
 
 /// What all spellings of a value have in common: `Yes` and `yes`, `1` and `1.0`.
 fn key(text: &str, number: Option<f64>) -> String {
@@ -106,9 +111,11 @@ impl Lookup {
             let number = level.parse().ok().filter(|number: &f64| number.is_finite());
             alike.entry(key(level, number)).and_modify(|found| *found = None).or_insert(Some(index));
         }
-        // An array of booleans is read as 0 and 1.
-        if levels == ["false", "true"] {
-            alike.extend([(key("0", Some(0.0)), Some(0)), (key("1", Some(1.0)), Some(1))]);
+        // Other programs write a flag as 0 and 1, and so does an array of booleans.
+        let is_among = |pair: &&[&str; 2]| levels.iter().all(|level| pair.contains(&&*level.to_lowercase()));
+        for (word, digit) in FLAGS.iter().find(is_among).into_iter().flatten().zip(["0", "1"]) {
+            let mut spellings = (0..levels.len()).filter(|&index| levels[index].eq_ignore_ascii_case(word));
+            alike.insert(digit.into(), spellings.next().filter(|_| spellings.next().is_none()));
         }
         Self { exact: levels.iter().cloned().zip(0..).collect(), alike }
     }

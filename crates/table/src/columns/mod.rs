@@ -3,5 +3,6 @@
 pub mod identifiers;
 pub mod levels;
 pub mod roles;
+pub mod settle;
 pub mod table;
 pub mod target;

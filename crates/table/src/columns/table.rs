@@ -5,15 +5,17 @@ use std::sync::{Arc, atomic::Ordering};
 use foldhash::{HashMap, HashSet};
 
 use crate::{
-    Error, Memory, Notes, ReadOptions, Result, Setting, Source,
+    Error, Memory, Notes, Result, Setting,
     error::fail,
     message::message,
     read::{
         cells::{Cells, Heading, Word, unnamed, word_cell, word_index},
-        names,
-        number::{Meaning, is_whole},
-        options::Expected,
+        delimited::formats::MarkCounts,
+        format::{Format, Markers, Meaning},
+        number::{is_bound, is_whole, unit_of},
         reader::{Input, Reader},
+        text::TEXT_COPIES,
+        totals::{adds_up, skipped_totals, sums},
     },
     wording::{count, quote, quoted_list},
 };
@@ -24,13 +26,14 @@ pub(crate) const MOST_WORDS: usize = 1 << 16;
 /// Whole numbers are codes, not quantities with mistakes among them, if this share of their column is words.
 const CODE_SHARE: f64 = 0.1;
 pub(crate) const FEW_VALUES: usize = 20;
-const TOTALS: [&str; 9] = ["total", "totals", "grandtotal", "sum", "summe", "gesamt", "합계", "총계", "合计"];
+/// Numbers with more different suffixes than this are codes, like seats, rather than mixed units.
+const FEW_UNITS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Origin {
     Delimited,
     Libsvm,
-    Array { integers: bool },
+    Array { integers: bool, strings: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,7 +47,8 @@ pub(crate) enum Kind {
 pub(crate) struct Column {
     /// Indices into the table's words.
     pub words: Vec<usize>,
-    pub unit: Option<String>,
+    pub format: Format,
+    pub marks: MarkCounts,
     /// The user says that it holds categories.
     pub categorical: bool,
     /// The cell that stands for every text past [`MOST_WORDS`].
@@ -59,40 +63,30 @@ pub struct Table {
     pub(crate) origin: Origin,
     pub(crate) memory: Memory,
     pub(crate) threads: usize,
+    pub(crate) missing: Markers,
+    /// The length of all words together.
+    word_bytes: u64,
 }
 
 impl Table {
-    /// Reads a file to its end.
-    pub fn read(source: Source, options: &ReadOptions, notes: &mut Notes) -> Result<Self> {
-        let mut reader = Reader::new(source, options, Expected::default(), notes)?;
-        let categorical = names::find_all(&reader.heading.names, &options.categorical)?;
-        if let Input::Delimited(_, layout) = &mut reader.input {
-            for &column in &categorical {
-                (layout.formats[column].verbatim, layout.formats[column].unit) = (true, None);
-            }
-        }
-        let mut table = Self::collect(reader, notes)?;
-        categorical.into_iter().for_each(|column| table.columns[column].categorical = true);
-        Ok(table)
-    }
-
     pub(crate) fn collect(reader: Reader, notes: &mut Notes) -> Result<Self> {
         let (heading, memory) = (reader.heading.clone(), reader.options.memory);
         let mut columns = vec![Column::default(); heading.names.len()];
         let mut words_are_full = Arc::default();
         let origin = match &reader.input {
             Input::Delimited(_, layout) => {
-                for (column, format) in columns.iter_mut().zip(&layout.formats) {
-                    column.unit.clone_from(&format.unit);
+                for (column, sampled) in columns.iter_mut().zip(&layout.columns) {
+                    (column.format, column.marks) = (sampled.format.clone(), sampled.marks);
                 }
                 words_are_full = layout.words_are_full.clone();
                 Origin::Delimited
             }
             Input::Libsvm(..) => Origin::Libsvm,
-            Input::Array(array) => Origin::Array { integers: array.is_integer() },
+            Input::Array(array) => Origin::Array { integers: array.is_integer(), strings: array.is_text() },
         };
         let (cells, threads) = (Cells::new(columns.len()), reader.options.threads);
-        let mut table = Self { cells, heading, columns, origin, memory, threads };
+        let missing = reader.missing.clone();
+        let mut table = Self { cells, heading, columns, origin, memory, threads, missing, word_bytes: 0 };
         let mut known = HashMap::default();
         reader.stream(0, notes, Ok::<_, Error>, |cells| {
             table.append(cells, &mut known)?;
@@ -101,7 +95,6 @@ impl Table {
             full.for_each(|(flag, _)| flag.store(true, Ordering::Relaxed));
             Ok(())
         })?;
-        table.drop_totals(notes);
         if table.cells.rows() == 0 {
             fail!("the file has a header but no rows of data");
         }
@@ -118,6 +111,11 @@ impl Table {
             format!("the first {} of {}", count(total, "row"), count(width, "column"))
         })?;
         let renumbered: Vec<f64> = more.words.drain(..).map(|word| self.merge_word(word, known)).collect();
+        let needed = TEXT_COPIES * self.word_bytes + size_of_val(&self.cells.values[..]) as u64;
+        self.memory.check(needed, || format!("the text in the first {}", count(total, "row")))?;
+        if total > rows {
+            self.cells.last_says_total = more.last_says_total;
+        }
         if !renumbered.is_empty() {
             for cell in &mut more.values {
                 *cell = word_index(*cell).map_or(*cell, |index| renumbered[index]);
@@ -131,14 +129,17 @@ impl Table {
     fn merge_word(&mut self, mut word: Word, known: &mut HashMap<(usize, String), usize>) -> f64 {
         let (column, key) = (&mut self.columns[word.column], (word.column, std::mem::take(&mut word.text)));
         let is_full = column.words.len() >= MOST_WORDS;
+        // A cell that shows a decimal mark must remain to be checked against the column's.
+        let fits_mark = || column.format.decimal.is_some() || column.format.shown_mark(&key.1).is_none();
         let index = match (known.get(&key), word.meaning, column.overflow.and_then(word_index)) {
             (Some(&index), ..) => index,
-            (None, Meaning::Number(number), _) if is_full => return number,
+            (None, Meaning::Number(number), _) if is_full && fits_mark() => return number,
             (None, Meaning::Text, Some(overflow)) => overflow,
             _ => {
                 let (index, stands_for_rest) =
                     (self.cells.words.len(), is_full && word.meaning == Meaning::Text);
                 let cell = word_cell(index);
+                self.word_bytes += key.1.len() as u64;
                 self.cells.words.push(Word { text: key.1.clone(), ..word });
                 column.overflow = column.overflow.or(stands_for_rest.then_some(cell));
                 column.words.push(index);
@@ -151,24 +152,18 @@ impl Table {
     }
 
     /// Removes a last row that says it is the total, and is.
-    fn drop_totals(&mut self, notes: &mut Notes) {
-        let (cells, rows) = (&self.cells, self.cells.rows());
-        if rows < 3 {
+    pub(crate) fn drop_totals(&mut self, notes: &mut Notes) {
+        let (cells, last) = (&self.cells, self.cells.rows() - 1);
+        if !cells.last_says_total {
             return;
         }
-        let last = &cells.values[(rows - 1) * cells.width..];
-        let says_total = |word: &Word| {
-            word.count == 1 && TOTALS.contains(&names::normalised(&word.text).trim_end_matches(':'))
-        };
-        let sums_up = |(column, &cell): (usize, &f64)| {
-            let sum: f64 = cells.column(column).take(rows - 1).filter_map(|cell| cells.number(cell)).sum();
-            cells.number(cell).is_some_and(|total| total != 0.0 && (total - sum).abs() <= 1e-3 * total.abs())
-        };
-        if last.iter().filter_map(|&cell| word_index(cell)).any(|index| says_total(&cells.words[index]))
-            && last.iter().enumerate().any(sums_up)
-        {
-            notes.push(message!("skipped line {}, which holds totals", cells.line(rows - 1)));
-            self.cells.retain(&(1..=rows).map(|row| row < rows).collect::<Vec<_>>());
+        let totals: Vec<f64> = cells.values[last * cells.width..]
+            .iter()
+            .map(|&cell| cells.number(cell).unwrap_or(0.0))
+            .collect();
+        let above: Vec<f64> = sums(cells).iter().zip(&totals).map(|(all, total)| all - total).collect();
+        if adds_up(&totals, &above, last) {
+            notes.push(skipped_totals(&self.cells.split_last()));
         }
     }
 
@@ -209,8 +204,7 @@ impl Table {
 
     /// The first cell that is neither a number nor missing.
     pub(crate) fn first_non_number(&self, column: usize) -> Option<&Word> {
-        self.words(column)
-            .find(|word| matches!(word.meaning, Meaning::Text | Meaning::Ambiguous | Meaning::Infinite))
+        self.words(column).find(|word| matches!(word.meaning, Meaning::Text | Meaning::Misfit(_)))
     }
 
     /// What a column holds. A few words among numbers are an error.
@@ -237,12 +231,56 @@ impl Table {
         // One word many times over among many fractions is a marker for a missing measurement.
         let is_marker =
             || words_that(is_text).count() == 1 && distinct(self.numbers(column), FEW_VALUES).is_none();
-        if (2 * texts > present && !is_marker()) || are_codes() {
-            return Ok(Kind::Text);
+        // `0, 1, 2, 3+`
+        let is_capped = || {
+            texts > 0
+                && words_that(|meaning| matches!(meaning, Meaning::Text | Meaning::Misfit(_)))
+                    .all(|word| is_bound(&word.text))
+                && self.numbers(column).all(is_whole)
+                && distinct(self.numbers(column), FEW_VALUES).is_some()
+        };
+        if (2 * texts > present && !is_marker()) || are_codes() || is_capped() {
+            return self.odd_quantity(column, present).map_or(Ok(Kind::Text), |word| {
+                let cause = message!(
+                    "{} is one of many quantities that are not all written alike; write plain numbers, or use ",
+                    quote(&word.text); Setting::Categorical, " or ", Setting::Drop
+                );
+                Err(self.heading.error(word.line, column, cause))
+            });
         }
         let advice = message!(", unlike most of its column; correct it, or use ";
             Setting::Missing, ", ", Setting::Categorical, " or ", Setting::Drop);
         Err(self.heading.not_a_number(non_number, advice))
+    }
+
+    /// If a column has too many values for categories, nearly all of them numbers with mixed units or with bounds:
+    /// a cell that is written in the rarest way.
+    fn odd_quantity(&self, column: usize, present: usize) -> Option<&Word> {
+        let (mut by_unit, mut others, mut quantities) = (Vec::<(&str, usize, &Word)>::new(), 0, 0);
+        let is_kept = |word: &&Word| {
+            self.columns[column]
+                .overflow
+                .and_then(word_index)
+                .is_none_or(|at| !std::ptr::eq(*word, &self.cells.words[at]))
+        };
+        for word in self.words(column).filter(|word| word.meaning == Meaning::Text).filter(is_kept) {
+            let Some(unit) = unit_of(&word.text).or_else(|| is_bound(&word.text).then_some("<")) else {
+                others += word.count;
+                if 10 * others > present {
+                    return None;
+                }
+                continue;
+            };
+            quantities += 1;
+            match by_unit.iter().position(|known| known.0 == unit) {
+                Some(at) => by_unit[at].1 += word.count,
+                None if by_unit.len() == FEW_UNITS => return None,
+                None => by_unit.push((unit, word.count, word)),
+            }
+        }
+        let values = quantities + distinct(self.numbers(column), FEW_VALUES).unwrap_or(FEW_VALUES + 1);
+        let are_many = values > FEW_VALUES || (values == present && present > 5);
+        by_unit.into_iter().min_by_key(|known| known.1).map(|known| known.2).filter(|_| are_many)
     }
 }
 

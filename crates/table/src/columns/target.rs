@@ -11,11 +11,8 @@ use crate::{
     Message, Notes, Result, Setting,
     error::fail,
     message::message,
-    read::{
-        names,
-        number::{Meaning, is_whole},
-    },
-    wording::{count, quote, quoted_list},
+    read::{format::Meaning, names, number::is_whole},
+    wording::{count, list, quote, quoted_list},
 };
 
 /// Whole numbers are classes only if each stands this often, on average.
@@ -112,15 +109,37 @@ pub(crate) fn labelled(table: &Table, targets: &[usize]) -> Vec<bool> {
     keep
 }
 
-/// Removes the rows in which a target is missing.
-pub(crate) fn drop_unlabelled(table: &mut Table, targets: &[usize], notes: &mut Notes) -> Result<()> {
+/// Removes the rows in which a target is missing. `may_keep` says that the classes are still to be chosen.
+pub(crate) fn drop_unlabelled(
+    table: &mut Table,
+    targets: &[usize],
+    may_keep: bool,
+    notes: &mut Notes,
+) -> Result<()> {
     let keep = labelled(table, targets);
     let Some(first) = keep.iter().position(|keep| !keep) else { return Ok(()) };
     if !keep.contains(&true) {
         fail!("the target {} is missing in every row; ", table.quoted(targets); other_targets(table, targets));
     }
     let (skipped, noun) = (count(keep.iter().filter(|keep| !**keep).count(), "row"), table.heading.line_noun);
-    notes.push(message!("skipped {skipped} with no target, the first on {noun} {}", table.cells.line(first)));
+    let mut note =
+        message!("skipped {skipped} with no target, the first on {noun} {}", table.cells.line(first));
+    if let &[column] = targets
+        && table.origin == Origin::Delimited
+        && may_keep
+        && table.first_non_number(column).is_some()
+        && let Some(word) = table.words(column).find(|word| {
+            word.meaning == Meaning::Missing
+                && word.text.starts_with(char::is_alphabetic)
+                && !table.missing.texts.contains(&word.text)
+        })
+    {
+        note = note
+            .then("; ")
+            .then(Setting::Categorical)
+            .then(format!(" keeps {} as a class", quote(&word.text)));
+    }
+    notes.push(note);
     table.cells.retain(&keep);
     Ok(())
 }
@@ -132,10 +151,16 @@ fn are_classes(table: &Table, column: usize) -> bool {
         let classes = distinct(numbers.clone(), rows / 2).unwrap_or(0);
         numbers.clone().all(|code| (0.0..classes as f64).contains(&code))
     };
-    match distinct(numbers.clone(), FEW_VALUES) {
+    let different = match table.origin {
+        Origin::Array { strings: true, .. } => {
+            Some(table.words(column).count()).filter(|&few| few <= FEW_VALUES)
+        }
+        _ => distinct(numbers.clone(), FEW_VALUES),
+    };
+    match different {
         Some(2) => true,
         Some(few) if rows >= OFTEN * few && numbers.clone().all(is_whole) => true,
-        _ => table.origin == Origin::Array { integers: true } && are_codes(),
+        _ => matches!(table.origin, Origin::Array { integers: true, .. }) && are_codes(),
     }
 }
 
@@ -179,7 +204,9 @@ pub(crate) fn learn_targets(
                 Setting::TargetAsValues);
         }
     }
-    let (levels, _) = count_levels(table, column, kind, table.cells.column(column), notes);
+    // In an array of strings, "1.1" and "1.10" are different names.
+    let read_as = if matches!(table.origin, Origin::Array { strings: true, .. }) { Kind::Text } else { kind };
+    let (levels, _) = count_levels(table, column, read_as, table.cells.column(column), notes);
     if kind == Kind::Text && (levels.len() > most || (levels.len() == rows && rows > 4)) {
         let (values, rows) = (count(levels.len(), "different value"), count(rows, "row"));
         fail!("the target {name} has {values} in {rows}, so it holds names, not classes; ";
@@ -188,7 +215,7 @@ pub(crate) fn learn_targets(
     if let [only] = &levels[..] {
         fail!("the target {name} has only one class, {}; ", quote(&only.name); other_targets(table, columns));
     }
-    classes(table, columns, levels.into_iter().map(|level| level.name).collect())
+    classes(table, columns, levels.into_iter().map(|level| level.name).collect(), &mut Vec::new())
 }
 
 /// The class that a column of a one-hot code stands for.
@@ -211,14 +238,26 @@ pub(crate) fn values(table: &Table, columns: &[usize]) -> Result<Targets> {
 }
 
 /// The targets as codes for the given labels.
-pub(crate) fn classes(table: &Table, columns: &[usize], labels: Vec<String>) -> Result<Targets> {
+pub(crate) fn classes(
+    table: &Table,
+    columns: &[usize],
+    labels: Vec<String>,
+    notes: &mut Notes,
+) -> Result<Targets> {
     let &[column] = columns else {
         return Ok(Targets::Classes { codes: one_hot_codes(table, columns, &labels)?, labels });
     };
     let (lookup, mut known) = (Lookup::new(&labels), HashMap::default());
-    let mut codes = Vec::with_capacity(table.cells.rows());
+    let (mut codes, mut respelled) = (Vec::with_capacity(table.cells.rows()), Vec::new());
     for (row, cell) in table.cells.column(column).enumerate() {
-        let find = || lookup.find(&table.cells.text(cell), table.cells.number(cell));
+        let find = || {
+            let (text, number) = (table.cells.text(cell), table.cells.number(cell));
+            let code = lookup.find(&text, number).or_else(|| nearly(&labels, &text))?;
+            if text != labels[code] && (number.is_none() || number != labels[code].parse().ok()) {
+                respelled.push(format!("{} as {}", quote(&text), quote(&labels[code])));
+            }
+            Some(code)
+        };
         let Some(code) = *known.entry(cell.to_bits()).or_insert_with(find) else {
             let (found, _) =
                 count_levels(table, column, Kind::Text, table.cells.column(column), &mut Vec::new());
@@ -232,7 +271,17 @@ pub(crate) fn classes(table: &Table, columns: &[usize], labels: Vec<String>) -> 
         };
         codes.push(code as u32);
     }
+    if !respelled.is_empty() {
+        notes.push(message!("read the labels {}", list(respelled)));
+    }
     Ok(Targets::Classes { codes, labels })
+}
+
+/// The one label that differs from `text` only in case or by a closing full stop.
+fn nearly(labels: &[String], text: &str) -> Option<usize> {
+    let bare = |text: &str| text.strip_suffix('.').unwrap_or(text).to_lowercase();
+    let mut alike = (0..labels.len()).filter(|&code| bare(&labels[code]) == bare(text));
+    alike.next().filter(|_| alike.next().is_none())
 }
 
 fn one_hot_codes(table: &Table, columns: &[usize], labels: &[String]) -> Result<Vec<u32>> {

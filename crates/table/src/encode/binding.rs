@@ -12,10 +12,13 @@ use crate::{
     error::fail,
     message::message,
     read::{
-        cells::{Cells, Heading, unnamed},
+        cells::{Cells, Heading},
+        delimited::formats::Parsing,
+        format::Format,
         names::{self, normalised},
         options::Expected,
         reader::{Input, Reader},
+        totals::{adds_up, skipped_totals, sums},
     },
     wording::{count, quote, quoted_list},
 };
@@ -52,6 +55,7 @@ impl Encoding {
         let expected = Expected {
             names: self.columns.iter().filter(|_| self.named).map(|column| column.name.as_str()).collect(),
             libsvm_indices: Some(first_index..last_index + 1),
+            missing: &self.missing,
             for_model: true,
         };
         let reader = Reader::new(source, options, expected, notes)?;
@@ -73,7 +77,7 @@ impl Encoding {
                 let columns = count(array.columns, "column");
                 fail!("the matrix has {columns}, but the model takes {}", self.features())
             }
-            Input::Delimited(_, layout) => self.by_position(layout.formats.len(), layout.required, notes)?,
+            Input::Delimited(_, layout) => self.by_position(layout.columns.len(), layout.required, notes)?,
             Input::Array(array) => self.by_position(array.columns, array.columns, notes)?,
         };
         if reader.heading.named && !self.named {
@@ -90,19 +94,20 @@ impl Encoding {
     }
 
     fn by_name(&self, heading: &Heading) -> Result<Vec<Option<usize>>> {
-        let exact: HashMap<&str, usize> = heading.names.iter().map(String::as_str).zip(0..).collect();
-        let mut sources: Vec<_> =
-            self.columns.iter().map(|column| exact.get(column.name.as_str()).copied()).collect();
+        let exact: HashMap<_, usize> = occurrences(heading.names.iter()).zip(0..).collect();
+        let own: Vec<_> = occurrences(self.columns.iter().map(|column| &column.name)).collect();
+        let mut sources: Vec<_> = own.iter().map(|key| exact.get(key).copied()).collect();
         let mut is_free = vec![true; heading.names.len()];
         sources.iter().flatten().for_each(|&source| is_free[source] = false);
         let mut alike = HashMap::default();
         for (source, name) in heading.names.iter().enumerate().filter(|(source, _)| is_free[*source]) {
             alike.entry(normalised(name)).and_modify(|found| *found = None).or_insert(Some(source));
-            let repeated = name.strip_suffix(&format!(" ({})", unnamed(source)));
-            if let Some(name) =
-                repeated.filter(|name| self.columns.iter().any(|c| c.name == *name && c.role.is_feature()))
+        }
+        for (column, &(name, earlier)) in self.columns.iter().zip(&own) {
+            if column.role.is_feature() && exact.get(&(name, earlier + 1)).is_some_and(|&next| is_free[next])
             {
-                fail!("the file has two columns named {}, and the model needs one", quote(name));
+                let (found, needed) = (if earlier == 0 { "two" } else { "more" }, earlier + 1);
+                fail!("the file has {found} columns named {}, and the model needs {needed}", quote(name));
             }
         }
         for (column, source) in self.columns.iter().zip(&mut sources).filter(|(_, source)| source.is_none()) {
@@ -148,6 +153,17 @@ impl Encoding {
     }
 }
 
+/// Each name as its header has it, and how many columns before it have the same.
+fn occurrences<'a>(names: impl Iterator<Item = &'a String>) -> impl Iterator<Item = (&'a str, usize)> {
+    let mut seen: HashMap<&str, usize> = HashMap::default();
+    names.map(move |name| {
+        let first =
+            name.rsplit_once(" (column ").map(|(first, _)| first).filter(|first| seen.contains_key(first));
+        let name = first.unwrap_or(name);
+        (name, *seen.entry(name).and_modify(|earlier| *earlier += 1).or_default())
+    })
+}
+
 impl Binding<'_> {
     /// Has the text of some columns carried along with the rows, and returns their names.
     pub fn carry(&mut self, columns: &[String]) -> Result<Vec<String>> {
@@ -158,21 +174,25 @@ impl Binding<'_> {
     /// Reads each column as training did, whatever its first rows look like here.
     fn set_formats(&mut self, with_targets: bool, has_classes: bool) {
         let Input::Delimited(_, layout) = &mut self.reader.input else { return };
-        // A row of totals must not be scored, and may say what it is in any column.
-        layout.formats.iter_mut().for_each(|format| format.skipped = !with_targets);
-        for (column, source) in self.encoding.columns.iter().zip(&self.sources) {
-            let Some(format) = source.map(|source| &mut layout.formats[source]) else { continue };
-            (format.skipped, format.verbatim, format.unit) = match &column.role {
-                Role::Number { unit, .. } => (false, false, unit.clone()),
-                Role::Category { .. } => (false, true, None),
-                Role::Target { unit } if with_targets => (false, has_classes, unit.clone()),
-                Role::Weight if with_targets => (false, false, format.unit.take()),
+        layout.columns.iter_mut().for_each(|column| column.parsing = Parsing::Skipped);
+        for (trained, source) in self.encoding.columns.iter().zip(&self.sources) {
+            let Some(column) = source.map(|source| &mut layout.columns[source]) else { continue };
+            column.parsing = match &trained.role {
+                Role::Number { .. } => Parsing::Numbers,
+                Role::Category { .. } => Parsing::Verbatim,
+                Role::Target if with_targets && has_classes => Parsing::Verbatim,
+                Role::Target | Role::Weight if with_targets => Parsing::Numbers,
                 _ => continue,
             };
+            // This file has a say only where the user describes it, or where training showed no mark.
+            let stored = trained.format.decimal.filter(|_| self.reader.options.decimal.is_none());
+            let format = Format { decimal: stored.or(column.format.decimal), ..trained.format.clone() };
+            // Format 1 did not store the unit of the weights.
+            if trained.role != Role::Weight || self.encoding.format.is_some() {
+                column.format = format;
+            }
         }
-        for &column in &self.carried {
-            (layout.formats[column].skipped, layout.formats[column].verbatim) = (false, true);
-        }
+        self.carried.iter().for_each(|&column| layout.columns[column].parsing = Parsing::Verbatim);
     }
 
     /// Encodes the rows a block at a time, on several threads, so that a file of any length takes little memory.
@@ -194,12 +214,42 @@ impl Binding<'_> {
             let carried =
                 rows.flat_map(|row| self.carried.iter().map(|&column| cells.text(row[column]))).collect();
             let (matrix, replaced) = encoder.encode(cells, memory)?;
-            Ok((work(Block { matrix, carried })?, replaced))
+            Ok::<_, E>((work(Block { matrix, carried })?, replaced))
         };
-        self.reader.stream(row_bytes + 8 * self.encoding.features(), notes, encode, |(done, replaced)| {
+        let mut pass_on = |(done, replaced)| {
             total.add(replaced);
             sink(done)
-        })?;
+        };
+        // A row that says it is the total waits until it is known to be the last.
+        let (mut waiting, mut above, mut rows) = (None::<Cells>, vec![0.0; heading.names.len()], 0);
+        let split = |mut cells: Cells| {
+            let last = cells.last_says_total.then(|| cells.split_last());
+            let (rows, sums) = (cells.rows(), sums(&cells));
+            Ok((rows, sums, (rows > 0).then(|| encode(cells)).transpose()?, last))
+        };
+        self.reader.stream(
+            row_bytes + 8 * self.encoding.features(),
+            notes,
+            split,
+            |(more, more_sums, done, last)| {
+                let mut add = |more: usize, sums: Vec<f64>| {
+                    rows += more;
+                    above.iter_mut().zip(sums).for_each(|(sum, more)| *sum += more);
+                };
+                if let Some(row) = waiting.take_if(|_| done.is_some() || last.is_some()) {
+                    add(1, sums(&row));
+                    pass_on(encode(row)?)?;
+                }
+                add(more, more_sums);
+                waiting = last.or(waiting.take());
+                done.map_or(Ok(()), &mut pass_on)
+            },
+        )?;
+        match waiting {
+            Some(row) if adds_up(&sums(&row), &above, rows) => notes.push(skipped_totals(&row)),
+            Some(row) => pass_on(encode(row)?)?,
+            None => {}
+        }
         total.report(&heading, notes);
         Ok(())
     }
@@ -230,12 +280,13 @@ impl Binding<'_> {
         };
         self.set_formats(true, labels.is_some());
         let mut table = Table::collect(self.reader, notes)?;
-        target::drop_unlabelled(&mut table, &targets, notes)?;
+        table.drop_totals(notes);
+        target::drop_unlabelled(&mut table, &targets, false, notes)?;
         for (&slot, &column) in slots.iter().zip(&targets).filter(|_| slots.len() > 1) {
             table.heading.names[column].clone_from(&self.encoding.columns[slot].name);
         }
         let targets = match labels {
-            Some(labels) => target::classes(&table, &targets, labels.to_vec())?,
+            Some(labels) => target::classes(&table, &targets, labels.to_vec(), notes)?,
             None => target::values(&table, &targets)?,
         };
         let weight_column = weight.and_then(|slot| self.sources[slot]);

@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use super::encoding::{Column, Encoding, Role};
 use crate::{
     Memory, Notes, Result, Table, Targets,
-    columns::levels::Lookup,
+    columns::{identifiers::is_date, levels::Lookup},
     message::message,
     read::{
         cells::{Cells, Heading, Word, word_index},
-        number::{Meaning, canonical},
+        format::Meaning,
+        number::canonical,
     },
     wording::{count, grouped, list, quote},
 };
@@ -44,7 +45,7 @@ pub(crate) fn into_matrix(
 enum Rule {
     Skip,
     Number { at: usize, fill: Option<f64> },
-    Category { at: usize, lookup: Lookup, missing: Option<usize> },
+    Category { at: usize, lookup: Lookup, missing: Option<usize>, has_dates: bool },
 }
 
 /// An encoding laid over one file's columns.
@@ -72,7 +73,12 @@ impl Encoder {
                 (Role::Number { fill, .. }, Some(source)) => rules[source] = Rule::Number { at, fill: *fill },
                 (Role::Category { levels, missing }, Some(source)) => {
                     let missing = missing.then_some(levels.len());
-                    rules[source] = Rule::Category { at, lookup: Lookup::new(levels), missing };
+                    rules[source] = Rule::Category {
+                        at,
+                        lookup: Lookup::new(levels),
+                        missing,
+                        has_dates: levels.iter().all(|level| is_date(level)),
+                    };
                 }
                 _ => {}
             }
@@ -99,10 +105,19 @@ impl Encoder {
             (Rule::Category { missing, .. }, Meaning::Missing) => {
                 Ok(replaced.level(*missing, word.column, "(missing)", word.count))
             }
-            (Rule::Category { lookup, .. }, meaning) => {
-                let number = if let Meaning::Number(number) = meaning { Some(number) } else { None };
-                Ok(replaced.level(lookup.find(&word.text, number), word.column, &word.text, word.count))
+            (Rule::Category { has_dates: true, .. }, Meaning::Number(_)) => {
+                let cause = format!(
+                    "{} is a number, but training had dates here; save the column as dates",
+                    quote(&word.text)
+                );
+                Err(self.heading.error(word.line, word.column, cause))
             }
+            (Rule::Category { lookup, .. }, _) => Ok(replaced.level(
+                lookup.find(&word.text, word.number()),
+                word.column,
+                &word.text,
+                word.count,
+            )),
         }
     }
 

@@ -2,11 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::read::cells::unnamed;
+use crate::read::{cells::unnamed, format::Format};
+
+/// The version of the model file that a new encoding needs.
+pub(crate) const FILE_FORMAT: u64 = 2;
 
 /// What each column of the training file was used for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Encoding {
+    /// Format 1 lacks this, `missing`, and all of a column's format but its unit. Their defaults read as it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) format: Option<u64>,
+    /// The user's spellings of a missing value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) missing: Vec<String>,
     /// Whether the names come from a header. If not, a new file's columns go by position.
     pub(crate) named: bool,
     pub(crate) columns: Vec<Column>,
@@ -17,6 +26,8 @@ pub(crate) struct Column {
     pub name: String,
     #[serde(flatten)]
     pub role: Role,
+    #[serde(flatten)]
+    pub format: Format,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,18 +35,13 @@ pub(crate) struct Column {
 pub(crate) enum Role {
     Number {
         fill: Option<f64>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        unit: Option<String>,
     },
     /// A feature for each level, and then one for missing cells if training had any.
     Category {
         levels: Vec<String>,
         missing: bool,
     },
-    Target {
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        unit: Option<String>,
-    },
+    Target,
     Weight,
     LeftOut {
         reason: String,
@@ -52,7 +58,7 @@ impl Role {
     }
 
     pub fn is_target(&self) -> bool {
-        matches!(self, Self::Target { .. })
+        matches!(self, Self::Target)
     }
 
     pub fn features(&self) -> usize {
@@ -68,11 +74,10 @@ impl Encoding {
     /// For a model that was trained on a bare matrix: its features as numbers, then the targets.
     /// Unless the features are `named`, a file whose header lacks their names goes by position.
     pub fn plain(features: &[String], named: bool, targets: usize) -> Self {
-        let number =
-            |name: &String| Column { name: name.clone(), role: Role::Number { fill: None, unit: None } };
-        let target =
-            |index| Column { name: unnamed(features.len() + index), role: Role::Target { unit: None } };
-        Self { named, columns: features.iter().map(number).chain((0..targets).map(target)).collect() }
+        let column = |name: String, role: Role| Column { name, role, format: Format::default() };
+        let numbers = features.iter().map(|name| column(name.clone(), Role::Number { fill: None }));
+        let targets = (0..targets).map(|index| column(unnamed(features.len() + index), Role::Target));
+        Self { format: None, missing: Vec::new(), named, columns: numbers.chain(targets).collect() }
     }
 
     /// The number of features.
@@ -83,7 +88,7 @@ impl Encoding {
     /// A name for each feature: the column's, or `column=level`.
     pub fn feature_names(&self) -> Vec<String> {
         let mut names = Vec::new();
-        for Column { name, role } in &self.columns {
+        for Column { name, role, .. } in &self.columns {
             match role {
                 Role::Number { .. } => names.push(name.clone()),
                 Role::Category { levels, missing } => {
@@ -104,7 +109,7 @@ impl Encoding {
 
     /// Whether each feature is a column's number as it stands, with nothing to fill in.
     pub fn is_bare(&self) -> bool {
-        self.roles().all(|role| matches!(role, Role::Number { fill: None, .. } | Role::Target { .. }))
+        self.roles().all(|role| matches!(role, Role::Number { fill: None } | Role::Target))
     }
 
     pub(crate) fn is_numeric(&self) -> bool {

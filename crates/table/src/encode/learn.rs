@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
-    encoding::{Column, Encoding, Role},
+    encoding::{Column, Encoding, FILE_FORMAT, Role},
     means::means,
 };
 use crate::{
@@ -16,12 +16,21 @@ use crate::{
     },
     error::fail,
     message::message,
-    read::names,
+    read::{
+        format::Format,
+        names,
+        number::{is_padded, is_whole},
+    },
     wording::{count, grouped, list, quote},
 };
 
 /// The commonest levels of a column that get a feature each, unless the user asks for the column by name.
 const MOST_LEVELS: usize = 1000;
+
+/// Whether a column that was left out for `reason` could help a model. Whole sentences as categories cannot.
+fn is_worth_keeping(reason: &str) -> bool {
+    !["dropped", "empty", "free text", "the same in every row"].contains(&reason)
+}
 
 /// A table with the rows that an encoding is learnt from.
 pub(crate) struct Training<'a> {
@@ -43,24 +52,36 @@ impl Training<'_> {
                 roles.iter().position(|role| *role == Role::left_out("a row counter or identifier"))
             && !names::words(table.name(column)).contains(&"id".into())
         {
-            roles[column] = Role::Number { fill: means[column], unit: None };
+            roles[column] = Role::Number { fill: means[column] };
         }
         self.report(&roles, notes);
         if !roles.iter().any(Role::is_feature) {
-            fail!("no column is left to predict from; "; Setting::Keep, " brings one back");
+            if roles.iter().any(|role| matches!(role, Role::LeftOut { reason } if is_worth_keeping(reason))) {
+                fail!("no column is left to predict from; "; Setting::Keep, " brings one back");
+            }
+            fail!("no column of numbers or categories is left to predict from");
         }
-        let names = table.heading.names.iter().cloned();
-        let mut columns: Vec<Column> = names.zip(roles).map(|(name, role)| Column { name, role }).collect();
+        let column = |(index, role): (usize, Role)| {
+            let is_read = !matches!(role, Role::LeftOut { .. });
+            let format = if is_read { table.columns[index].format.clone() } else { Format::default() };
+            Column { name: table.name(index).to_owned(), role, format }
+        };
+        let mut columns: Vec<Column> = roles.into_iter().enumerate().map(column).collect();
         while columns.last().is_some() && table.is_padding(columns.len() - 1) {
             columns.pop();
         }
-        Ok(Encoding { named: table.heading.named, columns })
+        Ok(Encoding {
+            format: Some(FILE_FORMAT),
+            missing: table.missing.texts.clone(),
+            named: table.heading.named,
+            columns,
+        })
     }
 
     fn role(&self, column: usize, mean: Option<f64>, notes: &mut Notes) -> Result<Role> {
         let (table, facts) = (self.table, &self.table.columns[column]);
         if self.assignment.targets.binary_search(&column).is_ok() {
-            return Ok(Role::Target { unit: facts.unit.clone() });
+            return Ok(Role::Target);
         } else if self.assignment.weights == Some(column) {
             return Ok(Role::Weight);
         } else if self.assignment.dropped.binary_search(&column).is_ok() {
@@ -75,12 +96,21 @@ impl Training<'_> {
             Err(_) if !forced && is_counter(table, column) => return Ok(Role::left_out("identifiers")),
             kind => kind?,
         };
+        let padded = table.words(column).find(|word| is_padded(&word.text));
+        let code = padded.filter(|_| kind == Kind::Numbers && !forced && table.numbers(column).all(is_whole));
         match kind {
             Kind::Numbers if !forced && !may_be_time && is_counter(table, column) => {
                 return Ok(Role::left_out("a row counter or identifier"));
             }
+            Kind::Numbers if code.is_some() => {
+                notes.push(message!("took the numbers in {} for codes, since {} is padded; ", name(), quote(code.map_or("", |word| &word.text));
+                    Setting::Keep, " reads them as quantities"));
+                if facts.words.len() >= MOST_WORDS {
+                    return Ok(Role::left_out("identifiers"));
+                }
+            }
             Kind::Numbers if mean.is_some() => {
-                return Ok(Role::Number { fill: mean, unit: facts.unit.clone() });
+                return Ok(Role::Number { fill: mean });
             }
             Kind::Numbers | Kind::Empty => return Ok(Role::left_out("empty")),
             Kind::Text if facts.overflow.is_none() => {}
@@ -123,8 +153,9 @@ impl Training<'_> {
                     let gaps = if *missing { " and missing" } else { "" };
                     encoded.push(format!("{} ({}{gaps})", name(), count(levels.len(), "value")));
                 }
-                Role::Number { unit: Some(unit), .. } | Role::Target { unit: Some(unit) } => {
-                    units.push(format!("{} in {}", quote(unit), name()));
+                Role::Number { .. } | Role::Target => {
+                    let unit = self.table.columns[column].format.unit.as_ref();
+                    units.extend(unit.map(|unit| format!("{} in {}", quote(unit), name())));
                 }
                 Role::LeftOut { reason } if reason != "dropped" && !self.table.is_padding(column) => {
                     left_out.entry(reason).or_default().push(name());
@@ -134,7 +165,7 @@ impl Training<'_> {
         }
         for (reason, names) in left_out {
             let note = message!("left out {} as {reason}", list(names));
-            notes.push(if reason == "empty" { note } else { note.overruled_by(Setting::Keep) });
+            notes.push(if is_worth_keeping(reason) { note.overruled_by(Setting::Keep) } else { note });
         }
         if !units.is_empty() {
             notes

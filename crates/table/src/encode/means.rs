@@ -1,6 +1,6 @@
 //! The values that fill gaps.
 
-use crate::{Error, Result, Table, map_in_order, read::number::Meaning};
+use crate::{Error, Result, Table, map_in_order, read::format::Meaning};
 
 /// Cells summed at a time. It fixes the order of the sums, so the threads do not.
 const RUN_CELLS: usize = 1 << 18;

@@ -1,10 +1,13 @@
 //! Rows of cells, eight bytes each, so that they can become the matrix in place.
 
-use std::hash::Hash;
+use std::{hash::Hash, ops::Range};
 
 use foldhash::HashMap;
 
-use super::number::{Meaning, canonical};
+use super::{
+    format::{Meaning, Misfit},
+    number::{Decimal, canonical},
+};
 use crate::{Error, Message, Setting, message::message, wording::quote};
 
 const QUIET_NAN: u64 = 0x7ff8 << 48;
@@ -29,6 +32,12 @@ pub(crate) struct Word {
     pub count: usize,
 }
 
+impl Word {
+    pub fn number(&self) -> Option<f64> {
+        if let Meaning::Number(number) = self.meaning { Some(number) } else { None }
+    }
+}
+
 /// A table or a run of its rows. Each cell is a finite number or refers to a word.
 #[derive(Default)]
 pub(crate) struct Cells {
@@ -38,6 +47,9 @@ pub(crate) struct Cells {
     /// Pairs of row and line, wherever a row is not on the line after the one before it.
     pub line_jumps: Vec<(usize, u64)>,
     pub empty_rows: usize,
+    pub repeated_headers: usize,
+    /// Whether a cell of the last row has a word such as `Total`.
+    pub last_says_total: bool,
     /// LIBSVM values whose index is not among the columns.
     pub ignored_values: usize,
 }
@@ -98,6 +110,20 @@ impl Cells {
         line + (row - from) as u64
     }
 
+    /// Removes the last row, and returns it.
+    pub fn split_last(&mut self) -> Self {
+        let (last, line) = (self.rows() - 1, self.line(self.rows() - 1));
+        let mut row = Self { line_jumps: vec![(0, line)], ..Self::new(self.width) };
+        for cell in self.values.split_off(last * self.width) {
+            row.values.push(word_index(cell).map_or(cell, |index| {
+                self.words[index].count -= 1;
+                row.words.push(Word { line, count: 1, ..self.words[index].clone() });
+                word_cell(row.words.len() - 1)
+            }));
+        }
+        row
+    }
+
     /// Removes the rows for which `keep` is false.
     pub fn retain(&mut self, keep: &[bool]) {
         let places = Self { line_jumps: std::mem::take(&mut self.line_jumps), ..Self::default() };
@@ -125,11 +151,13 @@ pub(crate) struct Heading {
     pub named: bool,
     /// `line`, or `row` for an array.
     pub line_noun: &'static str,
+    /// Lines just below the header that look like more of it.
+    pub more_header: Range<u64>,
 }
 
 impl Heading {
     pub fn numbered(width: usize, line_noun: &'static str) -> Self {
-        Self { names: (0..width).map(unnamed).collect(), named: false, line_noun }
+        Self { names: (0..width).map(unnamed).collect(), named: false, line_noun, more_header: 0..0 }
     }
 
     pub fn error(&self, line: u64, column: usize, cause: impl Into<Message>) -> Error {
@@ -142,10 +170,35 @@ impl Heading {
     pub fn not_a_number(&self, word: &Word, advice: impl Into<Message>) -> Error {
         let text = quote(&word.text);
         let cause = match word.meaning {
-            Meaning::Ambiguous => message!("{text} may hold a fraction or thousands; say which with ";
-                Setting::DecimalPoint, " or ", Setting::DecimalComma),
-            Meaning::Infinite => {
+            Meaning::Misfit(Misfit::Ambiguous) => {
+                message!("{text} may hold a fraction or thousands; say which with ";
+                Setting::DecimalPoint, " or ", Setting::DecimalComma)
+            }
+            Meaning::Misfit(Misfit::OtherMark(mark)) => {
+                let (own, usual, setting) = match mark {
+                    Decimal::Point => ("point", "comma", Setting::DecimalPoint),
+                    Decimal::Comma => ("comma", "point", Setting::DecimalComma),
+                };
+                message!("{text} needs a decimal {own}, but its column is read with a {usual}; correct it or, if the whole \
+                    column is written so, use "; setting)
+            }
+            Meaning::Misfit(Misfit::NoUnit) => {
+                message!(
+                    "{text} lacks its column's unit, so its scale is unclear; write every number in that unit"
+                )
+            }
+            Meaning::Misfit(Misfit::Dash) => {
+                message!("{text} may be a gap, or zero as in accounts; write 0, or have it read as missing with "; Setting::Missing)
+            }
+            Meaning::Misfit(Misfit::Infinite) => {
                 message!("{text} is infinite; correct it, or have it read as missing with "; Setting::Missing)
+            }
+            _ if self.more_header.contains(&word.line) => {
+                let (first, last) = (self.more_header.start, self.more_header.end - 1);
+                let lines =
+                    if first == last { format!("line {first}") } else { format!("lines {first} to {last}") };
+                message!("{text} is not a number, and the header seems to go on over {lines}; leave one row of names, or use ";
+                    Setting::SkipLines, format!(" {last} and "), Setting::NoHeader)
             }
             _ => message!("{text} is not a number"; advice),
         };

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::{
     cells::{Cells, Heading, Word},
-    number::{Decimal, Format, Meaning},
+    format::{Format, Markers, Meaning},
+    number::Decimal,
     text::{Chunk, lines},
 };
 use crate::{Result, error::fail, wording::quote};
@@ -32,7 +33,7 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 /// The label column, then a column for each index.
 pub(crate) fn heading(indices: Range<u64>) -> Heading {
     let names = ["label".to_owned()].into_iter().chain(indices.map(|index| index.to_string())).collect();
-    Heading { names, named: true, line_noun: "line" }
+    Heading { names, named: true, ..Heading::numbered(0, "line") }
 }
 
 /// Calls `visit` with the line, label and pairs of each row.
@@ -99,7 +100,7 @@ impl Extent {
     }
 }
 
-pub(crate) fn parse(chunk: &Chunk, indices: &Range<u64>, missing: &[String]) -> Result<Cells> {
+pub(crate) fn parse(chunk: &Chunk, indices: &Range<u64>, missing: &Markers) -> Result<Cells> {
     let mut cells = Cells::new(1 + (indices.end - indices.start) as usize);
     let format = Format { decimal: Some(Decimal::Point), ..Format::default() };
     let mut labels = foldhash::HashMap::default();

@@ -2,6 +2,7 @@
 
 pub mod cells;
 pub mod delimited;
+pub mod format;
 mod libsvm;
 pub mod names;
 pub mod npy;
@@ -10,3 +11,4 @@ pub mod options;
 pub mod reader;
 pub mod source;
 pub mod text;
+pub mod totals;

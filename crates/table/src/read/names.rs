@@ -69,7 +69,10 @@ pub(crate) fn nearest<'a>(names: impl Iterator<Item = &'a String>, wanted: &str)
 pub(crate) fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
-    for letter in name.chars() {
+    // `IDpol`
+    let after_id = name.strip_prefix("ID").filter(|rest| rest.starts_with(char::is_lowercase));
+    spaced.extend(after_id.map(|_| "id "));
+    for letter in after_id.unwrap_or(name).chars() {
         if letter.is_uppercase() && previous.is_lowercase() {
             spaced.push(' ');
         }

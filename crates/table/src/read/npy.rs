@@ -10,7 +10,7 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar as Kind};
 
 use super::{
     cells::{Cells, Word},
-    number::Format,
+    format::{Format, Markers},
     text::Stream,
 };
 use crate::{
@@ -175,11 +175,18 @@ impl Array {
         matrix
     }
 
+    /// A string, or the digits of a 64-bit integer.
     fn text(&self, row: usize, column: usize) -> String {
         let index = if self.column_major { column * self.rows + row } else { row * self.columns + column };
         let raw = &self.bytes()[index * self.size..][..self.size];
         let code = if self.big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+        let long = || {
+            let from_bytes = if self.big_endian { u64::from_be_bytes } else { u64::from_le_bytes };
+            from_bytes(raw.try_into().expect("an integer of eight bytes"))
+        };
         let text: String = match self.kind {
+            Kind::Int => long().cast_signed().to_string(),
+            Kind::Uint => long().to_string(),
             Kind::ByteStr => String::from_utf8_lossy(raw).into(),
             _ => {
                 raw.as_chunks().0.iter().map(|&raw| char::from_u32(code(raw)).unwrap_or('\u{fffd}')).collect()
@@ -188,14 +195,18 @@ impl Array {
         text.trim_end_matches('\0').trim().to_owned()
     }
 
-    pub(crate) fn cells(&self, rows: Range<usize>, missing: &[String]) -> Cells {
+    pub(crate) fn cells(&self, rows: Range<usize>, missing: &Markers) -> Cells {
         let (mut cells, mut known, first) = (Cells::new(self.columns), Default::default(), rows.start);
         cells.set_line(0, first as u64 + 1);
         let mut values =
             if self.is_text() { vec![f64::NAN; rows.len() * self.columns] } else { self.convert(rows) };
-        for (at, cell) in values.iter_mut().enumerate().filter(|(_, cell)| !cell.is_finite()) {
+        // Beyond 2⁵³, neighbouring integers become one float, and only their digits tell labels apart.
+        let exact_below = if self.is_integer() { 2f64.powi(53) } else { f64::INFINITY };
+        let is_plain = |cell: f64| cell.abs() < exact_below && !missing.has_number(cell, None);
+        for (at, cell) in values.iter_mut().enumerate().filter(|(_, cell)| !is_plain(**cell)) {
             let (row, column) = (first + at / self.columns, at % self.columns);
-            let text = if self.is_text() { self.text(row, column) } else { cell.to_string() };
+            let is_long = self.is_integer() && cell.abs() >= exact_below;
+            let text = if self.is_text() || is_long { self.text(row, column) } else { cell.to_string() };
             *cell = cells.count_word(&mut known, (column, text), |(_, text)| {
                 let (meaning, line) = (Format::default().meaning(text, missing), row as u64 + 1);
                 Word { text: text.clone(), meaning, column, line, count: 0 }

@@ -1,20 +1,18 @@
-//! What the text of one cell means.
+//! The ways in which a number may be written.
 
 use std::{borrow::Cow, str::FromStr};
 
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{Error, Result, error::fail};
 
-const MISSING: [&str; 13] =
-    ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "?", "NULL", "null"];
-const PLACEHOLDERS: [&str; 12] =
-    ["none", "null", "na", "n/a", "n.a.", "nan", "-nan", "\\n", "-", "--", "–", "."];
 const CURRENCIES: [char; 7] = ['$', '€', '£', '¥', '₩', '₹', '¤'];
 const LONGEST_UNIT: usize = 8;
 
 /// The mark between a number's whole part and its fraction. The other one may group thousands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Decimal {
     /// `1,234.5`
     Point,
@@ -30,56 +28,6 @@ impl FromStr for Decimal {
             "point" | "." => Ok(Self::Point),
             "comma" | "," => Ok(Self::Comma),
             _ => fail!("expected point or comma"),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Meaning {
-    Number(f64),
-    Missing,
-    /// Missing among numbers, but a word like any other among words: `None`, `-`.
-    Placeholder,
-    /// `1,234` where nothing shows which mark is the decimal one.
-    Ambiguous,
-    Infinite,
-    Text,
-}
-
-/// How a column's cells are written.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Format {
-    pub decimal: Option<Decimal>,
-    /// What stands beside each number: `kg`, `$`, `%`.
-    pub unit: Option<String>,
-    /// Numbers keep their spelling, since they may be codes.
-    pub verbatim: bool,
-    /// Nothing reads the column.
-    pub skipped: bool,
-}
-
-impl Format {
-    pub fn meaning(&self, text: &str, also_missing: &[String]) -> Meaning {
-        if MISSING.contains(&text) || also_missing.iter().any(|marker| marker == text) {
-            return Meaning::Missing;
-        }
-        let unit = self.unit.as_deref().filter(|unit| text.contains(unit));
-        let digits =
-            unit.map_or(Cow::Borrowed(text), |unit| text.replacen(unit, "", 1).trim().to_owned().into());
-        let value = match (readings(&digits), self.decimal) {
-            ([Some(point), Some(comma)], None) if point != comma => return Meaning::Ambiguous,
-            ([point, comma], Some(Decimal::Comma)) => comma.or(point),
-            ([point, comma], _) => point.or(comma),
-        };
-        let is_any = |word: &str, words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
-        match value {
-            Some(value) if !value.is_finite() => Meaning::Infinite,
-            Some(value) => Meaning::Number(if unit == Some("%") { value / 100.0 } else { value }),
-            None if is_any(text, &PLACEHOLDERS) => Meaning::Placeholder,
-            None if is_any(text.trim_start_matches(['+', '-']), &["inf", "infinity", "∞"]) => {
-                Meaning::Infinite
-            }
-            None => Meaning::Text,
         }
     }
 }
@@ -120,11 +68,17 @@ fn magnitude(text: &str, mark: char, group: char) -> Option<f64> {
             _ => fast_float2::parse(text.replace(mark, ".")).ok(),
         };
     }
-    let mut groups = whole.split(separators);
-    let first = groups.next()?;
-    let is_grouped = (1..=3).contains(&first.len())
-        && !first.starts_with('0')
-        && groups.all(|digits| digits.len() == 3 && digits.bytes().all(|byte| byte.is_ascii_digit()));
+    let (first, rest) = whole.split_once(separators)?;
+    let (mut groups, is_digits) =
+        (rest.rsplit(separators), |text: &str| text.bytes().all(|byte| byte.is_ascii_digit()));
+    let last = groups.next()?;
+    // India groups all but the last three digits in twos.
+    let in_groups_of = |size: usize| {
+        (1..=size).contains(&first.len())
+            && groups.clone().all(|digits| digits.len() == size && is_digits(digits))
+    };
+    let is_grouped =
+        !first.starts_with('0') && last.len() == 3 && is_digits(last) && (in_groups_of(3) || in_groups_of(2));
     is_grouped.then(|| fast_float2::parse(format!("{}.{fraction}", whole.replace(separators, ""))).ok())?
 }
 
@@ -139,14 +93,30 @@ pub(crate) fn unit_of(text: &str) -> Option<&str> {
         None => text[text.rfind(|letter: char| letter.is_ascii_digit())? + 1..].trim(),
     };
     let plausible = unit.starts_with(|first: char| !first.is_ascii_punctuation() || "%$".contains(first));
-    (plausible && unit.chars().count() <= LONGEST_UNIT && is_number(text.replacen(unit, "", 1).trim()))
-        .then_some(unit)
+    let digits = text.replacen(unit, "", 1);
+    let is_amount = is_number(digits.trim()) || (digits.trim() == "-" && is_currency(unit));
+    (plausible && unit.chars().count() <= LONGEST_UNIT && is_amount).then_some(unit)
 }
 
-/// Whether reading `text` as a number would lose what sets it apart as a code: `007`, or 16 digits.
+pub(crate) fn is_currency(unit: &str) -> bool {
+    unit.starts_with(CURRENCIES)
+}
+
+/// `<1`, `≥ 5`, `3+`.
+pub(crate) fn is_bound(text: &str) -> bool {
+    let digits = text.trim_start_matches(['<', '>', '≤', '≥', '=', '~']).trim_end_matches('+');
+    digits.len() < text.len() && is_number(digits.trim())
+}
+
+/// `007`.
+pub(crate) fn is_padded(text: &str) -> bool {
+    text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether reading `text` as a number would lose what sets it apart as a code: padding, or 16 digits.
 pub(crate) fn is_code(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_digit())
-        && (text.len() > 15 || (text.len() > 1 && text.starts_with('0')))
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    is_padded(text) || (digits.len() > 15 && digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// The one spelling of a number that serves as a label or category.

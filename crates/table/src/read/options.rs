@@ -55,5 +55,6 @@ pub(crate) struct Expected<'a> {
     /// False in training.
     pub for_model: bool,
     pub names: Vec<&'a str>,
+    pub missing: &'a [String],
     pub libsvm_indices: Option<Range<u64>>,
 }

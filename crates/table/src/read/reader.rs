@@ -5,9 +5,10 @@ use std::{ops::Range, sync::atomic::Ordering};
 use super::{
     cells::{Cells, Heading},
     delimited::{fields::whole_records, layout::Layout, parse::parse},
+    format::Markers,
     libsvm,
     options::Expected,
-    text::{Chunk, Text, count_lines, whole_lines},
+    text::{Chunk, Text, count_lines, whole_lines, without_blank_end},
 };
 use crate::{
     Array, Error, Notes, ReadOptions, Result, Setting, Source,
@@ -40,6 +41,8 @@ pub(crate) struct Reader<'a> {
     pub input: Input,
     pub heading: Heading,
     pub options: &'a ReadOptions,
+    /// The user's and the model's.
+    pub missing: Markers,
 }
 
 impl<'a> Reader<'a> {
@@ -49,13 +52,14 @@ impl<'a> Reader<'a> {
         expected: Expected,
         notes: &mut Notes,
     ) -> Result<Self> {
+        let missing = Markers::new([&options.missing, expected.missing].concat());
         let mut text = match source {
             Source::Text(text) => text,
             Source::Array(array) => {
                 let needed = (array.columns as u64).saturating_mul(BYTES_PER_FEATURE);
                 options.memory.check(needed, || count(array.columns, "column"))?;
                 let heading = Heading::numbered(array.columns, "row");
-                return Ok(Self { input: Input::Array(array), heading, options });
+                return Ok(Self { input: Input::Array(array), heading, options, missing });
             }
         };
         let head = head(&mut text, options)?;
@@ -65,11 +69,11 @@ impl<'a> Reader<'a> {
                 None => measure_libsvm(&mut text, options)?,
             };
             let heading = libsvm::heading(indices.clone());
-            return Ok(Self { input: Input::Libsvm(text, indices, chunks), heading, options });
+            return Ok(Self { input: Input::Libsvm(text, indices, chunks), heading, options, missing });
         }
-        let layout = Layout::find(head, options, &expected, notes)?;
+        let layout = Layout::find(head, options, &missing, &expected, notes)?;
         text.take(layout.start);
-        Ok(Self { heading: layout.heading.clone(), input: Input::Delimited(text, layout), options })
+        Ok(Self { heading: layout.heading.clone(), input: Input::Delimited(text, layout), options, missing })
     }
 
     /// Parses chunks in parallel, passes each through `work`, and hands the results to `sink` in order.
@@ -81,12 +85,14 @@ impl<'a> Reader<'a> {
         work: impl Fn(Cells) -> Result<Done, E> + Sync,
         mut sink: impl FnMut(Done) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        let (threads, missing, width) =
-            (self.options.threads, &self.options.missing, self.heading.names.len());
+        let (threads, missing, width) = (self.options.threads, &self.missing, self.heading.names.len());
         let rows = (EXPANDED_BYTES / (row_bytes + 8 * width)).max(1);
-        let (mut empty_rows, mut ignored_values) = (0, 0);
-        let work = |cells: Cells| Ok(((cells.empty_rows, cells.ignored_values), work(cells)?));
-        let sink = |((empty, ignored), done)| {
+        let (mut empty_rows, mut headers, mut ignored_values) = (0, 0, 0);
+        let work = |cells: Cells| {
+            Ok(((cells.empty_rows, cells.repeated_headers, cells.ignored_values), work(cells)?))
+        };
+        let sink = |((empty, repeated, ignored), done)| {
+            headers += repeated;
             empty_rows += empty;
             ignored_values += ignored;
             sink(done)
@@ -94,7 +100,11 @@ impl<'a> Reader<'a> {
         match self.input {
             Input::Delimited(mut text, layout) => {
                 let size = CHUNK_BYTES.min(rows * 2 * width);
-                let cut = |text: &[u8]| whole_records(text, layout.delimiter);
+                let cut = |text: &[u8]| {
+                    let whole = &text[..whole_records(text, layout.delimiter)];
+                    // Whether a blank line is a row depends on what follows it, so it goes with that.
+                    if layout.blank_is_missing { without_blank_end(whole) } else { whole.len() }
+                };
                 let next = || text.chunk(size, cut).map_err(E::from).transpose();
                 let parse = |chunk| work(parse(&chunk, &layout, missing)?);
                 map_in_order(threads, std::iter::from_fn(next), parse, sink)?;
@@ -122,6 +132,9 @@ impl<'a> Reader<'a> {
         }
         if empty_rows > 0 {
             notes.push(message!("skipped {}", count(empty_rows, "empty row")));
+        }
+        if headers > 0 {
+            notes.push(message!("skipped {} of the header among the rows", count(headers, "repeat")));
         }
         if ignored_values > 0 {
             let values = count(ignored_values, "value");

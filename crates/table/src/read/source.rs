@@ -2,13 +2,15 @@
 
 use std::{
     fs::File,
-    io::{self, Cursor, Read},
+    io::{self, BufRead, BufReader, Cursor, Read},
     path::Path,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
 };
+
+use flate2::bufread::GzDecoder;
 
 use super::{
     npy,
@@ -63,7 +65,8 @@ impl Source {
     pub fn from_reader(reader: impl Read + Send + 'static, options: &ReadOptions) -> Result<Self> {
         let (mut start, mut stream) = peek(Box::new(Counted(reader, options.bytes_read.clone())))?;
         if start.starts_with(GZIP) {
-            (start, stream) = peek(Box::new(Gunzip(flate2::read::MultiGzDecoder::new(stream))))?;
+            (start, stream) =
+                peek(Box::new(Gunzip(Some(GzDecoder::new(BufReader::with_capacity(1 << 15, stream))))))?;
         }
         if start.starts_with(npy::MAGIC) {
             return Array::read(stream, options.memory).map(Self::Array);
@@ -71,7 +74,7 @@ impl Source {
         if let Some((_, kind)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
             fail!("this is {kind}; save the data as CSV, LIBSVM or .npy, plain or gzipped");
         }
-        Ok(Self::Text(Box::new(Text::new(stream, &start, options.charset))))
+        Ok(Self::Text(Box::new(Text::new(stream, &start, options))))
     }
 }
 
@@ -92,11 +95,23 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-struct Gunzip(flate2::read::MultiGzDecoder<Stream>);
+/// Reads one member after another. Unlike `MultiGzDecoder`, and like gzip, it allows zeros after them.
+struct Gunzip(Option<GzDecoder<BufReader<Stream>>>);
 
 impl Read for Gunzip {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let explain = |error| io::Error::other(format!("the gzip data is truncated or damaged ({error})"));
-        self.0.read(buffer).map_err(explain)
+        while let Some(member) = self.0.as_mut().filter(|_| !buffer.is_empty()) {
+            if let length @ 1.. = member.read(buffer).map_err(explain)? {
+                return Ok(length);
+            }
+            let rest = member.get_mut();
+            while rest.fill_buf()?.first() == Some(&0) {
+                rest.consume(1);
+            }
+            let has_more = !rest.fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
     }
 }

@@ -5,10 +5,16 @@ use std::{io::Read, str::FromStr};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
 
-use crate::{Error, Notes, Result, Setting, error::fail, message::message, wording::bytes};
+use crate::{
+    Error, Memory, Notes, ReadOptions, Result, Setting, error::fail, message::message, wording::bytes,
+};
 
 const READ_BYTES: u64 = 1 << 17;
+const LONG_RECORD: usize = 1 << 20;
 const LONGEST_RECORD: usize = 1 << 26;
+
+/// How often a long row or cell is in memory at once: read, parsed, looked up and compared.
+pub(crate) const TEXT_COPIES: u64 = 8;
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
@@ -63,18 +69,33 @@ pub struct Text {
     taken: usize,
     line: u64,
     ended: bool,
+    memory: Memory,
 }
 
 impl Text {
-    pub(crate) fn new(stream: Stream, start: &[u8], charset: Option<Charset>) -> Self {
+    pub(crate) fn new(stream: Stream, start: &[u8], options: &ReadOptions) -> Self {
         let marked = encoding_rs::Encoding::for_bom(start).map(|(encoding, _)| encoding);
-        let decoder = marked.or(charset.map(|charset| charset.0)).map(|encoding| encoding.new_decoder());
-        Self { stream, decoder, guessed: None, buffer: Vec::new(), taken: 0, line: 1, ended: false }
+        let decoder =
+            marked.or(options.charset.map(|charset| charset.0)).map(|encoding| encoding.new_decoder());
+        Self {
+            stream,
+            decoder,
+            guessed: None,
+            buffer: Vec::new(),
+            taken: 0,
+            line: 1,
+            ended: false,
+            memory: options.memory,
+        }
     }
 
     /// The next `size` bytes, left in place, and whether they are all that remains.
     pub(crate) fn peek(&mut self, size: usize) -> Result<(&[u8], bool)> {
         while self.buffer.len() - self.taken <= size && !self.ended {
+            if size > LONG_RECORD {
+                let needed = TEXT_COPIES * (self.buffer.len() - self.taken) as u64;
+                self.memory.check(needed, || format!("the long rows from line {}", self.line))?;
+            }
             self.buffer.drain(..std::mem::take(&mut self.taken));
             self.read_more()?;
         }
@@ -163,6 +184,12 @@ pub(crate) fn count_lines(text: &[u8]) -> u64 {
 /// The length of the complete lines in `text`.
 pub(crate) fn whole_lines(text: &[u8]) -> usize {
     memchr::memrchr2(b'\n', b'\r', text).map_or(0, |at| at + 1)
+}
+
+/// The length of some whole lines without the blank ones at their end.
+pub(crate) fn without_blank_end(text: &[u8]) -> usize {
+    let filled = text.trim_ascii_end().len();
+    lines(&text[filled..]).next().filter(|_| filled > 0).map_or(0, |(_, next)| filled + next)
 }
 
 /// Each line without its end, and the offset of the line after it.

@@ -72,6 +72,14 @@ fn labels_may_be_codes_or_strings() {
     assert!(matches!(targets(npy("|u1", &[100], 0..100)).unwrap(), Targets::Values { .. }));
     let text = "né\0yes".chars().flat_map(|letter| u32::from(letter).to_le_bytes());
     assert_eq!(targets(npy("<U3", &[2], text)).unwrap(), classes(&[0, 1], &["né", "yes"]));
+    let text = "1.1\u{0}1.10"
+        .chars()
+        .flat_map(|letter| u32::from(letter).to_le_bytes())
+        .collect::<Vec<_>>()
+        .repeat(3);
+    assert_eq!(targets(npy("<U4", &[6], text)).unwrap(), classes(&[0, 1].repeat(3), &["1.1", "1.10"]));
+    let long = targets(npy("<i8", &[6], (0..6).flat_map(|row| ((1i64 << 60) + row % 2).to_le_bytes())));
+    assert_eq!(long.unwrap(), classes(&[0, 1].repeat(3), &["1152921504606846976", "1152921504606846977"]));
     let gap = npy("<f4", &[3], [1.0, f32::NAN, 2.0].map(f32::to_le_bytes).concat());
     assert_says(&targets(gap).unwrap_err().to_string(), &["row 2", "missing"]);
 }

@@ -71,7 +71,7 @@ fn a_nameless_counter_is_kept_only_where_it_may_be_time() {
 #[test]
 fn a_column_of_countless_names_costs_no_more_than_numbers() {
     assert_eq!(
-        read(table("name,x,y", 80_000, |row| format!("n{row},0{row},{}", row % 2))).matrix[79_999],
+        read(table("name,x,y", 80_000, |row| format!("n{row},{row},{}", row % 2))).matrix[79_999],
         79_999.0
     );
 }
@@ -96,6 +96,37 @@ fn codes_are_text_and_strays_are_errors() {
     let options = ReadOptions { categorical: strings(&["1"]), ..Default::default() };
     let result = read_with("v,y\n1.1,1\n1.10,2\n", &options, &Roles::default(), None).unwrap();
     assert_eq!(result.names, ["v=1.1", "v=1.10"]);
+}
+
+#[test]
+fn padded_numbers_and_capped_counts_are_categories() {
+    let late = table("zip,y", 600, |row| {
+        format!("{},{row}.5", if row < 590 { ["60601", "94110"][row % 2] } else { "02901" })
+    });
+    assert_eq!(read(&late).names, ["zip=02901", "zip=60601", "zip=94110"]);
+    let roles = Roles { keep: strings(&["zip"]), ..Default::default() };
+    assert_eq!(read_with(late, &ReadOptions::default(), &roles, None).unwrap().matrix[599], 2901.0);
+    let capped = table("kids,y", 50, |row| {
+        format!("{},{row}", if row == 7 { "3+".into() } else { (row % 3).to_string() })
+    });
+    assert_eq!(read(capped).names, ["kids=0", "kids=1", "kids=2", "kids=3+"]);
+}
+
+#[test]
+fn a_class_may_be_called_na() {
+    let file = table("x,continent", 9, |row| format!("{row}.5,{}", ["EU", "NA", "AS"][row % 3]));
+    assert_says(&read(&file).notes, &["3 rows with no target", "`categorical` keeps \"NA\""]);
+    let options = ReadOptions { categorical: strings(&["continent"]), ..Default::default() };
+    let targets = read_with(file, &options, &Roles::default(), None).unwrap().targets;
+    assert_eq!(targets, classes(&[1, 2, 0].repeat(3), &["AS", "EU", "NA"]));
+}
+
+#[test]
+fn only_what_could_help_is_advised() {
+    let policies = read(table("IDpol,x,y", 40, |row| format!("{},{}.5,{row}", 2 * row + 1, row % 7)));
+    assert_says(&policies.notes, &["left out \"IDpol\"", "`keep` overrules"]);
+    let prose = table("review,y", 40, |row| format!("this is what buyer {row} wrote,{}", row % 2));
+    assert_eq!(refusal(prose), "no column of numbers or categories is left to predict from");
 }
 
 #[test]

@@ -36,6 +36,13 @@ fn every_form_gives_the_clean_result() {
         CLEAN.replace("\n7", "\n# a comment\n7"),
         CLEAN.replace("kind\n", "kind\ncm,kg,\n"),
         format!("{CLEAN}11.125,-1160.75,Total\n"),
+        CLEAN.replace("\n7", "\nsize,mass,kind\n7"),
+        CLEAN.replace("\n7", "\n\u{feff}size,mass,kind\r\n7"),
+        CLEAN
+            .lines()
+            .zip(0..)
+            .map(|(line, row)| if row == 0 { format!("{line}\n") } else { format!("\"{row}\",{line}\n") })
+            .collect(),
         format!("# {CLEAN}"),
         format!("```csv\n{CLEAN}```\n"),
         format!("Parcels\n\n{CLEAN}"),
@@ -103,6 +110,8 @@ fn every_member_of_a_gzip_file_is_read() {
         member.finish().unwrap();
     }
     assert_eq!(read(&file).matrix, MATRIX);
+    assert_eq!(read([&file[..], &[0; 512]].concat()).matrix, MATRIX);
+    assert_says(&refusal([&file[..], b"\0 and more text"].concat()), &["gzip", "damaged"]);
     assert_says(&refusal(&file[..file.len() - 6]), &["gzip", "truncated"]);
 }
 
@@ -126,6 +135,10 @@ fn headers_are_told_from_data() {
             "{file:?}"
         );
     }
+    let spectra =
+        |first| table(first, 8, |row| format!("0.5{row},0.6{row},0.4{row},{}", ["red", "white"][row % 2]));
+    assert_eq!(read(spectra("900,902.5,905,variety")).names, ["900", "902.5", "905"]);
+    assert_eq!(read(spectra("0.4,0.6,0.9,red")).matrix.len(), 27);
     let options = ReadOptions { header: Some(true), skip_lines: Some(1), ..Default::default() };
     assert_eq!(read_with("9,9\n5,3\n1,2\n2,4\n", &options, &Roles::default(), None).unwrap().names, ["5"]);
 }

@@ -4,6 +4,7 @@ mod arrays;
 mod columns;
 mod forms;
 mod new_files;
+mod one_reading;
 mod refusals;
 
 use std::io::Cursor;
@@ -45,6 +46,21 @@ fn read(file: impl AsRef<[u8]>) -> Read {
 #[track_caller]
 fn refusal(file: impl AsRef<[u8]>) -> String {
     read_with(file, &ReadOptions::default(), &Roles::default(), None).unwrap_err().to_string()
+}
+
+/// The features and notes that a new file gives.
+fn encode_with(encoding: &Encoding, file: &str, options: &ReadOptions) -> Result<(Vec<f64>, String), Error> {
+    let (mut notes, mut matrix) = (Vec::new(), Vec::new());
+    let binding = encoding.bind(source(file, options)?, options, &mut notes)?;
+    binding.stream(0, &mut notes, Ok::<_, Error>, |block| {
+        matrix.extend(block.matrix);
+        Ok(())
+    })?;
+    Ok((matrix, notes.iter().map(|note| format!("{note}\n")).collect()))
+}
+
+fn encode(encoding: &Encoding, file: &str) -> Result<Vec<f64>, Error> {
+    Ok(encode_with(encoding, file, &ReadOptions::default())?.0)
 }
 
 fn strings(texts: &[&str]) -> Vec<String> {

@@ -1,18 +1,8 @@
 //! A new file is read as the training file was.
 
-use monolayer_table::{Encoding, Error, ReadOptions, Roles};
+use monolayer_table::{ReadOptions, Roles};
 
-use crate::{assert_says, classes, read, read_with, source, strings, table};
-
-fn encode(encoding: &Encoding, file: &str) -> Result<Vec<f64>, Error> {
-    let (options, mut notes, mut matrix) = (ReadOptions::default(), Vec::new(), Vec::new());
-    let binding = encoding.bind(source(file, &options)?, &options, &mut notes)?;
-    binding.stream(0, &mut notes, Ok::<_, Error>, |block| {
-        matrix.extend(block.matrix);
-        Ok(())
-    })?;
-    Ok(matrix)
-}
+use crate::{assert_says, classes, encode, read, read_with, source, strings, table};
 
 #[test]
 fn columns_are_matched_by_name() {
@@ -27,7 +17,7 @@ fn columns_are_matched_by_name() {
     ] {
         assert_eq!(encode(&encoding, file).unwrap(), [2.0, 20.0], "{file:?}");
     }
-    assert_eq!(encode(&encoding, "a,b_two\n").unwrap(), []);
+    assert!(encode(&encoding, "a,b_two\n").unwrap().is_empty());
     assert_says(&encode(&encoding, "a\n2\n").unwrap_err().to_string(), &["no column \"b_two\""]);
     assert_says(&encode(&encoding, "a,b_twoo\n2,1\n").unwrap_err().to_string(), &["did you mean \"b_twoo\""]);
     assert_says(
@@ -82,6 +72,43 @@ fn a_row_of_totals_is_not_scored() {
     let encoding = read(file).encoding;
     let binding = encoding.bind(source(file, &options).unwrap(), &options, &mut Vec::new()).unwrap();
     assert_eq!(binding.collect(&[], None, &mut Vec::new()).unwrap().matrix, [1.0, 5.0, 2.0]);
+    assert_eq!(encode(&encoding, file).unwrap(), [1.0, 5.0, 2.0]);
+    assert_eq!(encode(&encoding, &file.replace(",8,14", ",7,")).unwrap(), [1.0, 5.0, 2.0, 7.0]);
+    // Wherever the chunks end, only the last row is the total.
+    let long = table("Id,x", 100_000, |_| "Total,1".into()) + "Total,100000\n";
+    assert_eq!(encode(&encoding, &long).unwrap(), [1.0; 100_000]);
+}
+
+#[test]
+fn columns_of_one_name_are_matched_in_their_order() {
+    let encoding = read("a,b,a,y\n1,2,3,1\n4,5,7,2\n").encoding;
+    assert_eq!(encode(&encoding, "extra,a,a,b\n0,1,3,2\n").unwrap(), [1.0, 2.0, 3.0]);
+    assert_says(&encode(&encoding, "a,b\n1,2\n").unwrap_err().to_string(), &["no column"]);
+    assert_says(
+        &encode(&encoding, "a,a,a,b\n1,2,3,4\n").unwrap_err().to_string(),
+        &["named \"a\"", "needs 2"],
+    );
+}
+
+#[test]
+fn a_blank_line_amid_one_column_is_a_gap() {
+    let encoding = read("x,y\n1,1\n3,2\n").encoding;
+    assert_eq!(encode(&encoding, "x\n\n5\n\n7\n\n\n").unwrap(), [2.0, 5.0, 2.0, 7.0]);
+    assert_eq!(encode(&encoding, "x\r\r\n5\r\r\n7\r\r\n").unwrap(), [5.0, 7.0]);
+    let long = format!("x\r\n{}", "\r\n\r\n5\r\n".repeat(100_000));
+    assert_eq!(encode(&encoding, &long).unwrap(), [2.0, 2.0, 5.0].repeat(100_000));
+}
+
+#[test]
+fn a_flag_may_become_digits_but_a_date_may_not() {
+    let encoding = read("on,y\nTrue,1\nFalse,2\nTrue,4\n").encoding;
+    assert_eq!(encode(&encoding, "on\n1\n0.0\nTRUE\n").unwrap(), [0.0, 1.0, 1.0, 0.0, 0.0, 1.0]);
+    let (file, roles) = (
+        table("day,y", 9, |row| format!("2024-01-0{},{row}", row % 3 + 1)),
+        Roles { keep: strings(&["day"]), ..Default::default() },
+    );
+    let encoding = read_with(file, &ReadOptions::default(), &roles, None).unwrap().encoding;
+    assert_says(&encode(&encoding, "day\n45292\n").unwrap_err().to_string(), &["line 2", "45292", "dates"]);
 }
 
 #[test]
@@ -92,9 +119,7 @@ fn labels_must_be_the_models() {
         binding.collect(&[], Some(&strings(&["no", "yes"])), &mut Vec::new()).map(|encoded| encoded.targets)
     };
     assert_eq!(collect("y,x\nyes,1\n").unwrap(), classes(&[1], &["no", "yes"]));
-    assert_says(
-        &collect("x,y\n1,yes.\n2,no.\n").unwrap_err().to_string(),
-        &["\"no\", \"yes\"", "\"no.\", \"yes.\""],
-    );
+    assert_eq!(collect("x,y\n1,yes.\n2,No.\n3,1\n").unwrap(), classes(&[1, 0, 1], &["no", "yes"]));
+    assert_says(&collect("x,y\n1,y\n2,n\n").unwrap_err().to_string(), &["\"no\", \"yes\"", "\"n\", \"y\""]);
     assert_says(&collect("x\n1\n").unwrap_err().to_string(), &["no target \"y\""]);
 }

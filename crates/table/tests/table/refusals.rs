@@ -6,7 +6,7 @@ use crate::{assert_says, read_with, refusal, strings, table};
 
 #[test]
 fn bad_files() {
-    let cases: [(&[u8], &[&str]); 17] = [
+    let cases: [(&[u8], &[&str]); 19] = [
         (b"", &["empty"]),
         (b"a,b\n", &["no rows"]),
         (b"a\n1\n2\n", &["1 column"]),
@@ -18,6 +18,11 @@ fn bad_files() {
         (b"a,y\n1,2\n1e999,3\n4,5\n", &["line 3", "infinite"]),
         (b"a,y\n1,2\n\"3,4\n5,6\n", &["line 3", "quote"]),
         (b"a,y\n1,cat\n2,cat\n", &["\"y\"", "only one class", "\"cat\""]),
+        (
+            b"t\tx\ty\n\"Best\t1\t2\nb\t3\t4\nworst\"\t5\t6\nb\t7\t8\n",
+            &["line 2, column 1", "quote", "line 4"],
+        ),
+        (b"Price,a,y\nTicker,X,X\nDate,,\nd,1,2\ne,3,4\nd,5,7\ne,8,9\n", &["lines 2 to 3", "`skip_lines` 3"]),
         (b"PK\x03\x04....", &["zip"]),
         (b"[{\"a\": 1}]", &["JSON"]),
         (b"\n<!DOCTYPE html>\n<html>", &["HTML"]),
@@ -57,6 +62,11 @@ fn a_matrix_over_the_limit_is_refused() {
     assert!(["0", "-1G", "G", "8 gigs"].iter().all(|size| size.parse::<Memory>().is_err()));
     let refuse = |file| read_with(file, &options, &Roles::default(), None).unwrap_err().to_string();
     assert_says(&refuse(table("x,y", 10_000, |row| format!("1,{row}"))), &["memory", "100.0 KiB allowed"]);
+    assert_says(&refuse(table("x,y", 50, |row| format!("{}{row},1", "long ".repeat(100)))), &["the text in"]);
+    assert_says(
+        &refuse(format!("x,y\n{}\"{}\",1\n", "a,1\n".repeat(50), "a".repeat(1 << 22))),
+        &["long rows"],
+    );
     assert_says(
         &refuse(table("x,y", 1000, |row| format!("c{},{row}", row % 100))),
         &["100 features after one-hot"],

@@ -12,6 +12,9 @@ use crate::read::text::{count_lines, whole_lines};
 /// As a delimiter, any run of spaces and tabs.
 pub(crate) const BLANKS: u8 = b' ';
 
+/// How Excel saves 0 in its Accounting format. A dash that someone typed there has one space after it.
+const ACCOUNTING_ZERO: &[u8] = b" -   ";
+
 pub(crate) struct Field<'a> {
     /// Without its quotes and the space around it.
     pub text: Cow<'a, [u8]>,
@@ -39,6 +42,13 @@ pub(crate) struct Fields<'a> {
 impl<'a> Fields<'a> {
     /// Reads a field and stops before the delimiter or line end that follows it.
     pub fn field(&mut self) -> Field<'a> {
+        if let Some(rest) = self.rest.strip_prefix(ACCOUNTING_ZERO)
+            && b",;\t".contains(&self.delimiter)
+            && rest.first().is_none_or(|next| [self.delimiter, b'\n', b'\r'].contains(next))
+        {
+            self.rest = rest;
+            return Field { text: b"0".into(), quoted: false, malformed: false };
+        }
         self.skip_blanks();
         let Some(inside) = self.rest.strip_prefix(b"\"") else {
             return Field { text: trimmed(self.bare()).into(), quoted: false, malformed: false };
@@ -46,7 +56,7 @@ impl<'a> Fields<'a> {
         let closing = closing_quote(inside);
         let content = &inside[..closing.unwrap_or(inside.len())];
         self.rest = &inside[closing.map_or(inside.len(), |at| at + 1)..];
-        let mut text = Cow::Borrowed(trimmed(content));
+        let mut text = Cow::Borrowed(if content == ACCOUNTING_ZERO { &b"0"[..] } else { trimmed(content) });
         if content.iter().any(|byte| matches!(byte, b'"' | b'\n' | b'\r')) {
             self.line += count_lines(content);
             let unescaped = as_text(&text).replace("\"\"", "\"");

@@ -11,7 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{
     fields::BLANKS,
-    formats::find_formats,
+    formats::{ColumnLayout, find_formats},
     records::{Record, is_comment, records},
 };
 use crate::{
@@ -20,8 +20,9 @@ use crate::{
     message::message,
     read::{
         cells::{Heading, unnamed},
+        format::{Format, Markers, Meaning},
         names::normalised,
-        number::{Format, Meaning, is_number, is_whole, readings, unit_of},
+        number::{is_number, is_whole, readings, unit_of},
         options::Expected,
         text::lines,
     },
@@ -34,7 +35,13 @@ const DELIMITERS: [u8; 4] = *b"\t;,|";
 pub(crate) struct Layout {
     pub delimiter: u8,
     pub heading: Heading,
-    pub formats: Vec<Format>,
+    pub columns: Vec<ColumnLayout>,
+    /// The header's line without its end, if it could be no row of data. Files that were joined repeat it.
+    pub header: Option<Vec<u8>>,
+    /// Whether a blank line with rows after it is a missing value, as in a file of one column.
+    pub blank_is_missing: bool,
+    /// Whether each column's format is settled. If not, later cells may show its decimal mark.
+    pub is_final: bool,
     /// The cells that every row must have. Columns past them are unnamed and, so far, empty.
     pub required: usize,
     /// Set for a column once it has more distinct texts than are kept, so that parsers stop collecting them.
@@ -44,7 +51,7 @@ pub(crate) struct Layout {
 }
 
 fn is_word(cell: &str) -> bool {
-    Format::default().meaning(cell, &[]) == Meaning::Text && unit_of(cell).is_none()
+    Format::default().meaning(cell, &Markers::default()) == Meaning::Text && unit_of(cell).is_none()
 }
 
 /// The commonest number of cells above one, and how many records have it.
@@ -150,13 +157,32 @@ impl<'a> Body<'a> {
         best.map(|(index, _)| index)
     }
 
-    /// Whether a row that is no clear header is one all the same: `0,1,2,label`, `2019,2020,total`, or all text.
+    /// Whether each of a row's numbers lies far outside those below it, as the wavelengths above spectra do.
+    fn is_far_from_rest(&self, index: usize) -> bool {
+        let (record, below) = (&self.records[index], &self.records[index + 1..]);
+        let value = |cell: &str| readings(cell).into_iter().flatten().next();
+        let is_far = |column: usize, own: f64| {
+            let numbers = below.iter().filter_map(|other| value(other.cell(column)));
+            let (low, high) = numbers.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
+            low <= high && (own - high).max(low - own) > 3.0 * (high - low)
+        };
+        below.len() >= 5
+            && self
+                .numeric
+                .iter()
+                .all(|&column| value(record.cell(column)).is_none_or(|own| is_far(column, own)))
+    }
+
+    /// Whether a row that is no clear header is one all the same: `0,1,2,label`, `900,902,904,kind`, or all text.
     fn is_subtle_header(&self, index: usize, for_model: bool) -> bool {
         let record = &self.records[index];
         if self.numeric.is_empty() {
             return !for_model && 2 * self.recurring(index) < record.cells.len();
         }
         let numbers: Vec<f64> = record.filled().filter_map(|cell| readings(cell)[0]).collect();
+        if numbers.len() >= 3 && numbers.is_sorted_by(|a, b| a < b) && self.is_far_from_rest(index) {
+            return true;
+        }
         if record.filled().any(|cell| is_number(cell) && cell.contains(['.', ','])) {
             return false;
         }
@@ -178,7 +204,13 @@ impl<'a> Body<'a> {
 
 impl Layout {
     /// `head` is the file's first whole lines.
-    pub fn find(head: &[u8], options: &ReadOptions, model: &Expected, notes: &mut Notes) -> Result<Self> {
+    pub fn find(
+        head: &[u8],
+        options: &ReadOptions,
+        missing: &Markers,
+        model: &Expected,
+        notes: &mut Notes,
+    ) -> Result<Self> {
         let expected: HashSet<String> = model.names.iter().map(|name| normalised(name)).collect();
         let skipped = lines(head).take(options.skip_lines.unwrap_or(0) as usize);
         let from = skipped.last().map_or(0, |(_, next)| next);
@@ -189,6 +221,9 @@ impl Layout {
             fail!("the file has no rows");
         }
         let width = usual_width(&records).0;
+        if has_row_names(head, &records, width) {
+            records[0].cells.insert(0, "".into());
+        }
         let body = Body::new(&records, width);
         let is_expected = |cell: &str| expected.contains(&normalised(cell));
         let knows = |record: &Record| {
@@ -235,7 +270,7 @@ impl Layout {
         let width = header.map_or(width, |header| header.cells.len());
         let filled = data.iter().map(Record::extent).filter(|&extent| extent <= width);
         let required = filled.chain(header.map(Record::extent)).max().unwrap_or(width);
-        let heading = match header {
+        let mut heading = match header {
             Some(header) => name_columns(header, notes),
             None => {
                 if options.header.is_none() {
@@ -246,10 +281,48 @@ impl Layout {
                 Heading::numbered(width, "line")
             }
         };
-        let formats = find_formats(data, &heading, delimiter, options, notes);
-        let words_are_full = formats.iter().map(|_| AtomicBool::new(false)).collect();
-        Ok(Self { delimiter, heading, formats, required, words_are_full, start })
+        let is_wordy =
+            |record: &&Record| body.over_numbers(record, |cell| !cell.is_empty() && !is_word(cell)) == 0;
+        let wordy = data.iter().take_while(is_wordy).count();
+        if named && body.numeric.len() > 1 && (1..data.len()).contains(&wordy) {
+            heading.more_header = data[0].line..data[wordy - 1].line + 1;
+        }
+        let line_of = |record: &Record| lines(&head[record.start..]).next().map(|(line, _)| line);
+        let header = header.filter(|header| width > 1 && header.filled().any(is_word)).and_then(line_of);
+        let sample: Vec<&Record> = data.iter().filter(|record| line_of(record) != header).collect();
+        let is_final = model.for_model;
+        let columns = find_formats(&sample, width, delimiter, options, missing, is_final);
+        let words_are_full = columns.iter().map(|_| AtomicBool::new(false)).collect();
+        // Python's csv module on Windows can leave a blank line after every row.
+        let blank_is_missing =
+            model.for_model && width == 1 && memchr::memmem::find(head, b"\r\r\n").is_none();
+        let header = header.map(<[u8]>::to_vec);
+        Ok(Self {
+            delimiter,
+            heading,
+            columns,
+            header,
+            blank_is_missing,
+            is_final,
+            required,
+            words_are_full,
+            start,
+        })
     }
+}
+
+/// Whether each row starts with a name of its own that the header has no cell for, as R's `write.table` writes it.
+fn has_row_names(head: &[u8], records: &[Record], width: usize) -> bool {
+    let [header, rows @ ..] = records else { return false };
+    let is_named =
+        |(row, number): (&Record, usize)| head[row.start] == b'"' || row.cell(0) == number.to_string();
+    header.cells.len() + 1 == width
+        && header.filled().filter(|cell| is_word(cell)).count() == header.cells.len()
+        && rows.iter().all(|row| row.cells.len() == width)
+        && rows.iter().any(|row| row.extent() == width)
+        && rows.iter().zip(1..).all(is_named)
+        && rows.iter().map(|row| row.cell(0)).collect::<HashSet<_>>().len() == rows.len()
+        && rows[0].filled().any(is_number)
 }
 
 fn name_columns(header: &Record, notes: &mut Notes) -> Heading {
@@ -269,5 +342,5 @@ fn name_columns(header: &Record, notes: &mut Notes) -> Heading {
     if !repeated.is_empty() {
         notes.push(message!("told repeated column names apart as {}", quoted_list(repeated)));
     }
-    Heading { names, named: true, line_noun: "line" }
+    Heading { names, named: true, ..Heading::numbered(0, "line") }
 }

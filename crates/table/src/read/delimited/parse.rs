@@ -8,9 +8,10 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{
     fields::{Fields, as_text},
+    formats::{ColumnLayout, Parsing},
     layout::Layout,
     plain,
-    records::is_comment,
+    records::{is_comment, records},
     word_cache::WordCache,
 };
 use crate::{
@@ -18,46 +19,88 @@ use crate::{
     error::fail,
     read::{
         cells::{Cells, Word, word_cell, word_index},
-        number::{Format, Meaning, is_number},
-        text::Chunk,
+        format::{Markers, Meaning},
+        number::{is_number, is_padded},
+        text::{Chunk, lines, whole_lines},
+        totals::says_total,
     },
     wording::count,
 };
 
 struct Parser<'a> {
     layout: &'a Layout,
-    missing: &'a [String],
+    missing: &'a Markers,
+    /// Each column's decimal mark, or else the one that it has shown in this chunk.
+    marks: Vec<Option<Decimal>>,
+    /// The mark with which to try a column's fields as plain numbers, before finding their ends.
+    shortcuts: Vec<Option<u8>>,
     cells: Cells,
     known: HashMap<(usize, Cow<'a, [u8]>), usize>,
     cache: WordCache,
 }
 
-pub(crate) fn parse(chunk: &Chunk, layout: &Layout, missing: &[String]) -> Result<Cells> {
-    let (width, delimiter) = (layout.formats.len(), layout.delimiter);
-    // The decimal mark with which to try a column's fields as plain numbers, before finding their ends.
-    let numbers_are_missing = missing.iter().any(|marker| is_number(marker));
-    let shortcut = |format: &Format| match format.decimal {
-        _ if format.verbatim || numbers_are_missing => None,
-        Some(Decimal::Point) => Some(b'.'),
-        Some(Decimal::Comma) => Some(b',').filter(|&mark| mark != delimiter),
-        None => Some(plain::NO_MARK),
-    };
-    let shortcuts: Vec<Option<u8>> = layout.formats.iter().map(shortcut).collect();
-    let (known, cache) = Default::default();
-    let mut parser = Parser { layout, missing, cells: Cells::new(width), known, cache };
+pub(crate) fn parse(chunk: &Chunk, layout: &Layout, missing: &Markers) -> Result<Cells> {
+    let (width, delimiter) = (layout.columns.len(), layout.delimiter);
+    let marks = layout.columns.iter().map(|column| column.format.decimal).collect();
+    let (shortcuts, known, cache) = Default::default();
+    let mut parser = Parser { layout, missing, marks, shortcuts, cells: Cells::new(width), known, cache };
+    parser.shortcuts = (0..width).map(|column| parser.shortcut(column)).collect();
     parser.cells.values.reserve(chunk.text.len() / 2);
     let fields = Fields { rest: &chunk.text, line: chunk.line, delimiter };
-    dispatch!(Level::new(), simd => parser.records(simd, fields, &shortcuts))?;
+    dispatch!(Level::new(), simd => parser.records(simd, fields))?;
+    parser.cells.last_says_total = parser.cells.rows() > 0 && last_line_says_total(&chunk.text, delimiter);
     Ok(parser.cells)
 }
 
+fn last_line_says_total(text: &[u8], delimiter: u8) -> bool {
+    let end = text
+        .iter()
+        .rposition(|byte| *byte != delimiter && !byte.is_ascii_whitespace())
+        .map_or(0, |last| last + 1);
+    let line = &text[whole_lines(&text[..end])..end];
+    // A wide row of numbers is not worth splitting twice.
+    let has_letters = line.iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii());
+    let is_total = |cell: &str| cell.starts_with(char::is_alphabetic) && cell.len() < 20 && says_total(cell);
+    has_letters && records(line, 0, delimiter).iter().any(|record| record.filled().any(is_total))
+}
+
+/// Whether the lines of a quoted field in `column` are just what rows would be, if its quotes were letters.
+fn swallows_rows(field: &[u8], column: usize, width: usize, delimiter: u8) -> bool {
+    let lines: Vec<Vec<&[u8]>> =
+        lines(field).map(|(line, _)| line.split(|&byte| byte == delimiter).collect()).collect();
+    let [first, whole @ .., last] = &lines[..] else { return false };
+    let is_value = |cell: &&[u8]| !cell.starts_with(b" ") && is_number(as_text(cell));
+    (column + first.len(), last.len()) == (width, column + 1)
+        && whole.iter().all(|cells| cells.len() == width && cells.iter().any(is_value))
+        && lines.iter().flatten().filter(|cell| is_value(cell)).count() > usize::from(delimiter != b'\t')
+}
+
 impl<'a> Parser<'a> {
+    fn shortcut(&self, column: usize) -> Option<u8> {
+        let ColumnLayout { format, parsing, .. } = &self.layout.columns[column];
+        match self.marks[column] {
+            _ if *parsing == Parsing::Verbatim || format.unit_required || self.missing.has_numbers() => None,
+            Some(Decimal::Point) => Some(b'.'),
+            Some(Decimal::Comma) => Some(b',').filter(|&mark| mark != self.layout.delimiter),
+            None => Some(plain::NO_MARK),
+        }
+    }
+
     #[inline(always)]
-    fn records(&mut self, simd: impl Simd, mut fields: Fields<'a>, shortcuts: &[Option<u8>]) -> Result<()> {
-        let mut row = 0;
+    fn records(&mut self, simd: impl Simd, mut fields: Fields<'a>) -> Result<()> {
+        const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+        let (mut row, header) = (0, self.layout.header.as_deref());
         while !fields.rest.is_empty() {
-            let line = fields.line;
-            if self.record(simd, &mut fields, shortcuts)? {
+            let (line, text) =
+                (fields.line, fields.rest.strip_prefix(BYTE_ORDER_MARK).unwrap_or(fields.rest));
+            if let Some(header) = header
+                && text.first() == header.first()
+                && let Some(rest @ ([] | [b'\n' | b'\r', ..])) = text.strip_prefix(header)
+            {
+                fields.rest = rest;
+                fields.advance();
+                self.cells.repeated_headers += 1;
+            } else if self.record(simd, &mut fields)? {
                 self.cells.set_line(row, line);
                 row += 1;
             }
@@ -67,11 +110,12 @@ impl<'a> Parser<'a> {
 
     /// Reads one record. False if it was blank or a comment.
     #[inline(always)]
-    fn record(&mut self, simd: impl Simd, fields: &mut Fields<'a>, shortcuts: &[Option<u8>]) -> Result<bool> {
-        let (line, start, width) = (fields.line, self.cells.values.len(), shortcuts.len());
+    fn record(&mut self, simd: impl Simd, fields: &mut Fields<'a>) -> Result<bool> {
+        let (line, start, width) = (fields.line, self.cells.values.len(), self.shortcuts.len());
         let (mut column, mut blank, mut overflows, mut comment) = (0, 0, false, false);
         loop {
-            column += plain_numbers(simd, fields, &shortcuts[column.min(width)..], &mut self.cells.values);
+            column +=
+                plain_numbers(simd, fields, &self.shortcuts[column.min(width)..], &mut self.cells.values);
             if column == width && matches!(fields.rest, [] | [b'\n' | b'\r', ..]) {
                 fields.advance();
                 break;
@@ -84,11 +128,19 @@ impl<'a> Parser<'a> {
                 column += 1;
                 if fields.advance() { continue } else { break }
             }
-            let start_of_field = fields.rest;
+            let (start_of_field, first_line) = (fields.rest, fields.line);
             let field = fields.field();
             if field.malformed {
                 let cause = "a quote is not closed, or text follows it; write a quote inside quotes as \"\"";
                 return Err(self.layout.heading.error(line, column.min(width - 1), cause));
+            }
+            let raw = &start_of_field[..start_of_field.len() - fields.rest.len()];
+            if fields.line > first_line && swallows_rows(raw, column, width, fields.delimiter) {
+                let cause = format!(
+                    "a quote opens here and takes in the rows up to line {}; remove it, or put its cell in quotes and write it as \"\"",
+                    fields.line
+                );
+                return Err(self.layout.heading.error(first_line, column, cause));
             }
             blank += usize::from(field.text.is_empty() && !(field.quoted && width == 1));
             comment |= column == 0 && !field.quoted && is_comment(&field.text);
@@ -107,7 +159,8 @@ impl<'a> Parser<'a> {
             }
         }
         let ragged = overflows || column < self.layout.required;
-        if blank == column || (comment && (ragged || width == 1)) {
+        let is_gap = || self.layout.blank_is_missing && !fields.rest.trim_ascii_start().is_empty();
+        if (blank == column && !is_gap()) || (comment && (ragged || width == 1)) {
             for index in self.cells.values.drain(start..).filter_map(word_index) {
                 self.cells.words[index].count -= 1;
             }
@@ -128,16 +181,24 @@ impl<'a> Parser<'a> {
     }
 
     fn cell(&mut self, mut field: Cow<'a, [u8]>, column: usize, line: u64) -> f64 {
-        let format = &self.layout.formats[column];
-        if format.skipped {
+        let ColumnLayout { format, parsing, .. } = &self.layout.columns[column];
+        if *parsing == Parsing::Skipped {
             return 0.0;
         }
         let is_full = self.layout.words_are_full[column].load(Ordering::Relaxed);
-        if is_full || !(format.verbatim || field.is_empty()) {
-            match format.meaning(as_text(&field), self.missing) {
-                Meaning::Number(number) => return number,
-                Meaning::Text if is_full => field = Cow::Borrowed(b"(other)"),
-                _ => {}
+        if is_full || !(*parsing == Parsing::Verbatim || field.is_empty()) {
+            let text = as_text(&field);
+            let is_open = self.marks[column].is_none() && !self.layout.is_final;
+            if let Some(mark) = is_open.then(|| format.shown_mark(text)).flatten() {
+                // This cell stays a word, so that the whole column is checked against what it shows.
+                self.marks[column] = Some(mark);
+                self.shortcuts[column] = self.shortcut(column);
+            } else {
+                match format.meaning_with(self.marks[column], text, self.missing) {
+                    Meaning::Number(number) if is_full || !is_padded(text) => return number,
+                    Meaning::Text if is_full => field = Cow::Borrowed(b"(other)"),
+                    _ => {}
+                }
             }
         }
         self.cells.count_word(&mut self.known, (column, field), |(_, field)| {
@@ -164,7 +225,9 @@ fn plain_numbers(simd: impl Simd, fields: &mut Fields, marks: &[Option<u8>], val
         };
         let window = padded[start..].first_chunk().expect("a padded window");
         let Some((number, length)) = plain::number(simd, window, mark) else { break };
-        if quoted && window[length] != b'"' {
+        // A padded number such as 007 keeps its spelling.
+        let starts_padded = matches!(u16::from_be_bytes([window[0], window[1]]), 0x3030..=0x3039);
+        if starts_padded || (quoted && window[length] != b'"') {
             break;
         }
         let end = start + length + usize::from(quoted);
