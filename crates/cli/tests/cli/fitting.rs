@@ -43,7 +43,7 @@ fn equal_fits_are_equal_files() {
     let european =
         format!("Flowers\r\n\r\n{}", IRIS.replace(',', ";").replace('.', ",").replace('\n', "\r\n"));
     folder.run_with("train - --out b.json --backend per-sample --threads 3", &european).succeeded();
-    assert_eq!(folder.read("a.json"), folder.read("b.json"));
+    assert_eq!(folder.read("a.json"), folder.read("b.json").replace("\"comma\"", "\"point\""));
 }
 
 #[test]
