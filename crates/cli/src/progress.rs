@@ -46,8 +46,8 @@ pub fn show(bar: &ProgressBar, done: Option<f64>, message: String) {
         "{prefix} {spinner} {elapsed} {msg}"
     };
     bar.set_style(ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> "));
-    bar.set_position((done.unwrap_or(0.0) * STEPS as f64) as u64);
     bar.set_message(message);
+    bar.set_position((done.unwrap_or(0.0) * STEPS as f64) as u64);
 }
 
 /// Runs `work`, which reads the file at `path` and counts its bytes.
