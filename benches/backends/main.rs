@@ -2,12 +2,13 @@
 //!
 //! ```text
 //! cargo bench                  everything
-//! cargo bench -- ladder        one of pass, train, fit, sparse, statistics and ladder; any regular expression works
+//! cargo bench -- ladder        one group; any regular expression works
 //! SHAPES="100003x37x7 5000x3001x2,f64,linear" cargo bench -- pass
 //! ```
 
 #[path = "../support/ceilings.rs"]
 mod ceilings;
+mod inner_loops;
 mod ladder;
 mod passes;
 mod runs;
@@ -34,6 +35,9 @@ fn main() {
     passes::bench(&mut criterion, &backends);
     runs::train(&mut criterion, &backends);
     runs::fit(&mut criterion, &backends);
+    runs::wide(&mut criterion, &backends);
+    runs::path(&mut criterion);
+    inner_loops::bench(&mut criterion, simd(&backends));
     sparse::bench(&mut criterion);
     ladder::bench(&mut criterion);
     criterion.final_summary();
@@ -62,6 +66,11 @@ fn backends() -> Vec<Contender> {
         Err(reason) => eprintln!("skipped: cuda: {reason}"),
     }
     serial
+}
+
+/// The tuned kernel on one thread.
+fn simd(backends: &[Contender]) -> &Engine {
+    &backends.iter().find(|backend| backend.name == "simd").expect("simd runs everywhere").engine
 }
 
 fn group<'c>(criterion: &'c mut Criterion, kind: &str, name: &str) -> BenchmarkGroup<'c, WallTime> {

@@ -1,11 +1,14 @@
 //! The shared arithmetic against outside references, since agreement is not correctness.
 
+use monolayer::derivatives::Derivative;
 use monolayer::random::Random;
 use monolayer_core::math::{exp, log};
 use monolayer_core::{Float, Loss, gram};
+use monolayer_suite::inner_loops::{Curvature, Hessian, InnerLoop};
 use monolayer_suite::{Case, reference};
 
 use crate::assert_near;
+use crate::inner_loops::models;
 
 #[test]
 fn every_gradient_matches_finite_differences() {
@@ -22,6 +25,28 @@ fn every_gradient_matches_finite_differences() {
                 pass.sums(&reference()).loss
             });
             assert_near(slope, (above - below) / (2.0 * step), 1e-6);
+        }
+    }
+}
+
+#[test]
+fn every_hessian_and_its_product_match_finite_differences() {
+    for (loss, outputs) in models(3) {
+        let (hessian, engine) = (Hessian::whole(Curvature::new(loss, [300, 5, outputs], false)), reference());
+        let (triangle, mut curvature) = (hessian.tuned(&engine), hessian.curvature);
+        for (entry, value) in curvature.request.at.clone().into_iter().enumerate() {
+            let [below, above, _] = [value - 1e-5, value + 1e-5, value].map(|moved| {
+                curvature.request.at[entry] = moved;
+                curvature.derivatives(Derivative::Gradient, &engine).sums
+            });
+            let unit = (0..above.len()).map(|other| f64::from(other == entry)).collect();
+            let product = curvature.derivatives(Derivative::HessianProduct(unit), &engine);
+            for (other, (above, below)) in above.iter().zip(below).enumerate() {
+                let expected = (above - below) / 2e-5;
+                assert_near(triangle[gram::row_start(entry.max(other)) + entry.min(other)], expected, 1e-6);
+                assert_near(product.sums[other], expected, 1e-6);
+            }
+            assert_near(product.value, product.sums[entry], 1e-10);
         }
     }
 }

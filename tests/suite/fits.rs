@@ -13,6 +13,9 @@ pub fn catalogue() -> Vec<(&'static str, Sample, Settings)> {
     let (classes, values) = (|k| Sample::correlated(600, 6, k, 1), || Sample::correlated(600, 18, 0, 2));
     let default = Settings::default;
     let validated = || Some(CrossValidation { folds: 3, strengths: vec![0.1, 0.01, 0.001] });
+    // More than a block of rows, so that a cluster has two pieces.
+    let wide = |classes| Sample::correlated(270, 350, classes, 6);
+    let lasso_path = Some(CrossValidation { folds: 3, strengths: Vec::new() });
     vec![
         ("softmax", iris(), default()),
         ("softmax-f32", classes(4).narrowed(), unscaled()),
@@ -29,10 +32,40 @@ pub fn catalogue() -> Vec<(&'static str, Sample, Settings)> {
         ("lasso", values(), Settings { l1: 0.05, ..default() }),
         ("elastic-softmax", iris(), Settings { l1: 0.01, ..default() }),
         ("validated", classes(2), Settings { cross_validation: validated(), seed: 5, ..default() }),
+        ("ridge-wide", wide(0), Settings { l2: Some(0.01), ..default() }),
+        ("linear-wide-ill-conditioned", of_unlike_sizes(Sample::correlated(30, 45, 0, 7)), unscaled()),
+        ("linear-tall-ill-conditioned", powers_of_years(), default()),
+        ("lasso-wide", wide(0), Settings { l1: 0.03, ..default() }),
+        ("l1-logistic-wide", wide(2).narrowed(), Settings { l1: 0.03, ..default() }),
+        ("positive", values(), Settings { positive: true, ..default() }),
+        (
+            "lasso-validated",
+            Sample::correlated(24, 40, 0, 8),
+            Settings { l1: 1.0, cross_validation: lasso_path, ..default() },
+        ),
+        ("weightless-outlier", with_weightless_outlier(classes(3)).narrowed(), default()),
         ("gd", classes(3), Settings { init: Init::Normal, l2: Some(0.01), ..descent(5) }),
         ("sgd-1", values().narrowed(), Settings { batch_size: Some(1), ..descent(2) }),
         ("sgd-32", classes(3), Settings { batch_size: Some(32), l1: 0.01, seed: 9, ..descent(2) }),
     ]
+}
+
+/// The first three columns are a hundred million times the size of the others.
+fn of_unlike_sizes(mut sample: Sample) -> Sample {
+    sample.values.chunks_mut(sample.width).flat_map(|row| &mut row[..3]).for_each(|value| *value *= 1e8);
+    sample
+}
+
+fn powers_of_years() -> Sample {
+    let powers = |year: f64| [year, year * year, year * year * year, year * year * year * year];
+    let values = (0..600).flat_map(|row| powers(1950.0 + f64::from(row) / 8.0)).collect();
+    Sample::of_values(values, 4, Sample::correlated(600, 1, 0, 9).targets)
+}
+
+fn with_weightless_outlier(mut sample: Sample) -> Sample {
+    sample.weights = (0..sample.targets.len()).map(|row| f64::from(row != 300)).collect();
+    sample.values[300 * sample.width..][..sample.width].fill(1e30);
+    sample
 }
 
 pub fn fit_on(data: &Dataset, settings: &Settings, engine: &Engine) -> Fit {
@@ -82,6 +115,7 @@ pub fn copy(sample: &Sample, rows: &[u32]) -> Sample {
         single: take(&sample.single, sample.width, rows),
         targets: take(&sample.targets, 1, rows),
         codes: take(&sample.codes, 1, rows),
+        weights: take(&sample.weights, 1, rows),
         labels: sample.labels.clone(),
         width: sample.width,
     }
@@ -123,6 +157,28 @@ fn rows_cut_into_pieces_give_the_same_fit() {
             let fit =
                 monolayer::fit_source(&mut cluster, &settings, &mut |_| ControlFlow::Continue(())).unwrap();
             assert_eq!(outcome(fit), expected, "{name}, in pieces of {rows_each}");
+        }
+    }
+}
+
+#[test]
+fn a_path_is_the_same_on_every_back_end_and_in_pieces() {
+    let unwatched = &mut |_| ControlFlow::Continue(());
+    let outcomes = |fits: Vec<Fit>| fits.into_iter().map(outcome).collect::<Vec<_>>();
+    for classes in [0, 2] {
+        let (sample, rows) = (Sample::correlated(270, 300, classes, 10), Vec::from_iter(0..270));
+        let pieces = rows.chunks(BLOCK).map(|rows| copy(&sample, rows)).collect();
+        let (cluster, lasso) =
+            (&mut Cluster { pieces, rows_each: BLOCK }, Settings { l1: 1.0, ..Settings::default() });
+        let strengths = &monolayer::default_strengths(cluster, &lasso).unwrap()[..30];
+        let fits = monolayer::fit_path(cluster, &lasso, strengths, unwatched).unwrap();
+        let support = |fit: &Fit| fit.model.weights[0].iter().filter(|&&weight| weight != 0.0).count();
+        assert!(support(&fits[0]) == 0 && support(&fits[29]) > 10, "features enter along the path");
+        let expected = outcomes(fits);
+        for backend in BackendChoice::all().filter(|&choice| choice != BackendChoice::Cuda) {
+            let settings = Settings { backend, threads: Some(3), ..lasso.clone() };
+            let fits = monolayer::path(&sample.data(), &settings, strengths, unwatched).unwrap();
+            assert!(outcomes(fits) == expected, "{classes} classes on {backend:?}");
         }
     }
 }

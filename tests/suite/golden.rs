@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use monolayer::{BackendChoice, Engine, Loss, TestSize};
+use monolayer::{BackendChoice, Engine, Fit, Loss, TestSize, Validation};
 use monolayer_core::Sums;
 use monolayer_core::hardware::instruction_sets;
 use monolayer_suite::{Case, digest};
@@ -35,8 +35,14 @@ fn digests(engine: &Engine) -> String {
     }
     let of_values = |gradient: Vec<f64>| digest(&Sums { loss: 0.0, gradient });
     for (name, sample, settings) in catalogue() {
-        let model = fit_on(&sample.data(), &settings, engine).model;
+        let Fit { model, validation, .. } = fit_on(&sample.data(), &settings, engine);
         line(model.digest(), &format_args!("fit {name}"));
+        if let Some(Validation { strengths, losses, standard_errors, weights, chosen, .. }) = validation {
+            let entries =
+                weights.concat().into_iter().flat_map(|(index, weight)| [index as f64, weight]).collect();
+            let path = [vec![strengths[chosen]], losses, standard_errors, entries].concat();
+            line(of_values(path), &format_args!("path {name}"));
+        }
         line(
             of_values(model.predictor().predict(sample.data().matrix).unwrap()),
             &format_args!("predict {name}"),

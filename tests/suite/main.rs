@@ -26,6 +26,8 @@ mod columns;
 mod fits;
 mod golden;
 mod hard_inputs;
+mod inner_loops;
+mod lasso;
 mod layout;
 mod models;
 mod optima;

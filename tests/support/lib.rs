@@ -2,6 +2,7 @@
 
 mod backends;
 mod example;
+pub mod inner_loops;
 mod pass;
 mod sample;
 mod sparse;

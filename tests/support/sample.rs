@@ -20,6 +20,8 @@ pub struct Sample {
     pub codes: Vec<u32>,
     /// The classes; empty for a target of values.
     pub labels: Vec<Label>,
+    /// Each row's weight; empty if all are 1.
+    pub weights: Vec<f64>,
 }
 
 impl Sample {
@@ -38,7 +40,7 @@ impl Sample {
             labels,
             values,
             width,
-            single: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -108,6 +110,9 @@ impl Sample {
             0 => Target::Values { values: &self.targets, width: self.targets.len() / matrix.rows() },
             _ => Target::Classes { codes: &self.codes, labels: &self.labels },
         };
-        Dataset::new(matrix, target)
+        Dataset {
+            weights: (!self.weights.is_empty()).then_some(&self.weights),
+            ..Dataset::new(matrix, target)
+        }
     }
 }

@@ -6,8 +6,9 @@ use monolayer_core::{Level, vectorized};
 
 use crate::cholesky::Cholesky;
 
+#[doc(hidden)]
 #[derive(Default)]
-pub(crate) struct ActiveFactor {
+pub struct ActiveFactor {
     /// The columns of the whole matrix, in the factor's order.
     pub members: Vec<usize>,
     /// The rows of `U`, `stride` apart. Left of the diagonal they hold anything.

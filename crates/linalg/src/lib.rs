@@ -9,6 +9,8 @@ mod gram_schmidt;
 mod lasso;
 mod symmetric;
 
+#[doc(hidden)]
+pub use active_factor::ActiveFactor;
 pub use cholesky::Cholesky;
 pub use gram_schmidt::Orthonormal;
 pub use lasso::{L1Program, L1Solver};

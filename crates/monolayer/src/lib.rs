@@ -24,6 +24,8 @@
 //! rows that live on other machines, see [`source`].
 
 mod data;
+#[doc(hidden)]
+pub mod derivatives;
 mod engine;
 mod error;
 mod fit;

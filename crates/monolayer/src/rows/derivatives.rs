@@ -26,7 +26,7 @@ const PANEL: usize = 192;
 const BAND: usize = 6;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Request {
+pub struct Request {
     /// All of them, if absent.
     pub columns: Option<Vec<u32>>,
     pub centre: Vec<f64>,
@@ -57,7 +57,7 @@ impl Request {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Derivative {
+pub enum Derivative {
     /// The loss, and its gradient, laid out like `at`.
     Gradient,
     /// The Hessian in some entries of `at`, which are grouped by output: a packed lower triangle, from row `from` on.
@@ -69,7 +69,7 @@ pub(crate) enum Derivative {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Derivatives {
+pub struct Derivatives {
     /// The loss, or `stepᵀ H step`.
     pub value: f64,
     /// See [`Response::reach`].

@@ -1,5 +1,6 @@
 //! The rows as a solver sees them: sums, from one trait, wherever the rows live.
 
+#[allow(missing_docs, reason = "its types are public only through a hidden module")]
 pub(crate) mod derivatives;
 mod gathered;
 mod local;
