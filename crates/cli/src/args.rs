@@ -293,6 +293,9 @@ pub struct Reading {
     /// Another spelling of a missing value; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub missing: Vec<String>,
+    /// The index of a LIBSVM file's first feature
+    #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u32).range(0..=1))]
+    pub index_base: Option<u32>,
     /// The most threads to use; it never changes the result [default: all cores]
     #[arg(long, value_name = "N", help_heading = "Resources")]
     pub threads: Option<NonZero<usize>>,
@@ -338,6 +341,8 @@ impl Reading {
             decimal: self.decimal,
             charset: self.encoding,
             missing: self.missing.clone(),
+            index_base: self.index_base,
+            sparse: true,
             threads: self.threads().unwrap_or(defaults.threads),
             memory: self.max_memory.unwrap_or(defaults.memory),
             ..defaults

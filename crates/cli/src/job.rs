@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use monolayer::{Dataset, Init, Loss, Named, Settings, Split};
+use monolayer::{BackendChoice, Dataset, Init, Loss, Named, Settings, Split};
 use monolayer_table::{
     Encoded, Encoding, Memory, Notes, ReadOptions, Source, Table, Targets, Task,
     wording::{count, quote},
@@ -81,16 +81,22 @@ impl Job {
     ) -> Result<Self> {
         let natural = if let Source::Array(array) = &source { natural_dtype(array) } else { Dtype::F64 };
         let dtype = args.dtype.unwrap_or(natural);
-        let options = ReadOptions { categorical: args.categorical.clone(), ..options.clone() };
+        // The layout changes no result, and a GPU takes only dense rows.
+        let sparse = settings.backend != BackendChoice::Cuda;
+        let options = ReadOptions { categorical: args.categorical.clone(), sparse, ..options.clone() };
         let examples = Table::read(source, &options, notes)?.examples(&args.roles(), notes)?;
         let split = split(&examples.targets, args)?;
         let encoding = examples.learn_encoding(split.as_ref().map(|split| &split.train[..]), notes)?;
         let width = encoding.features();
         // A table is encoded in f64, and narrowed from there.
-        let matrix_bytes = (examples.rows() * width) as u64 * if dtype == Dtype::F32 { 12 } else { 8 };
-        check_memory(options.memory, matrix_bytes, width, &examples.targets, &settings, "")?;
-        let Encoded { matrix, targets, weights } = examples.encode(&encoding, notes)?;
-        let features = Features::from_values(matrix, width, dtype)
+        let (entries, copy) = (examples.sparse_entries(&encoding), if dtype == Dtype::F32 { 4 } else { 0 });
+        let matrix_bytes = match entries {
+            Some(entries) => entries as u64 * (12 + 2 * copy),
+            None => (examples.rows() * width) as u64 * (8 + copy),
+        };
+        check_memory(options.memory, matrix_bytes, width, entries, &examples.targets, &settings, "")?;
+        let Encoded { matrix, sparse, targets, weights } = examples.encode(&encoding, notes)?;
+        let features = Features::from_table(matrix, sparse, width, dtype)
             .map_err(|error| explain(error, Some(&encoding), &[]))?;
         let data = Data::new(features, width, targets, weights);
         let targets = encoding.target_names();
@@ -116,7 +122,7 @@ impl Job {
         };
         let copy = Features::bytes_for(&array, dtype);
         let advice = if copy > 0 { " (a row-major f32 or f64 array would need no copy)" } else { "" };
-        check_memory(options.memory, copy, width, &targets, &settings, advice)?;
+        check_memory(options.memory, copy, width, None, &targets, &settings, advice)?;
         let split = split(&targets, args)?;
         let features = Features::from_array(array, dtype).with_context(|| file_name(&args.data))?;
         let data = Data::new(features, width, targets, weights);
@@ -167,6 +173,7 @@ fn check_memory(
     memory: Memory,
     matrix_bytes: u64,
     width: usize,
+    sparse_entries: Option<usize>,
     targets: &Targets,
     settings: &Settings,
     advice: &str,
@@ -178,7 +185,11 @@ fn check_memory(
         Targets::Values { values, outputs } => (*outputs, 8 * values.len()),
     };
     let (rows, data_bytes) = (targets.rows(), u128::from(matrix_bytes) + target_bytes as u128);
-    let needed = data_bytes + monolayer::working_bytes(rows, width, outputs, settings);
+    let needed = data_bytes
+        + match sparse_entries {
+            Some(entries) => monolayer::sparse_working_bytes(rows, width, entries, outputs, settings),
+            None => monolayer::working_bytes(rows, width, outputs, settings),
+        };
     let (outputs, rows, features) = (count(outputs, "output"), count(rows, "row"), count(width, "feature"));
     let job = || format!("fitting {outputs} to {rows} of {features}{advice}");
     Ok(memory.check(needed.try_into().unwrap_or(u64::MAX), job)?)

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use monolayer::{Dataset, Label, Matrix, Target};
-use monolayer_table::{Array, Notes, ReadOptions, Source, Table, Targets, Task, wording::count};
+use monolayer::{Dataset, Label, Matrix, SparseMatrix, Target};
+use monolayer_table::{Array, Notes, ReadOptions, Source, SparseRows, Table, Targets, Task, wording::count};
 
 use crate::{args::Dtype, messages::WrongCall};
 
@@ -14,10 +14,29 @@ pub enum Features {
     F64(Vec<f64>),
     /// With what was subtracted from each column before narrowing, if anything.
     F32(Vec<f32>, Option<Vec<f64>>),
+    /// With a copy in f32 and what was subtracted from its columns, if that is the type to compute in.
+    Sparse(SparseRows, Option<(SparseMatrix<f32>, Vec<f64>)>),
+}
+
+pub fn sparse_matrix(rows: &SparseRows, width: usize) -> monolayer::Result<Matrix<'_>> {
+    Matrix::sparse(&rows.values[..], &rows.columns[..], &rows.starts[..], width)
 }
 
 impl Features {
-    pub fn from_values(values: Vec<f64>, width: usize, dtype: Dtype) -> monolayer::Result<Self> {
+    /// A table's features, which are `sparse` or else `dense`.
+    pub fn from_table(
+        dense: Vec<f64>,
+        sparse: Option<SparseRows>,
+        width: usize,
+        dtype: Dtype,
+    ) -> monolayer::Result<Self> {
+        let Some(rows) = sparse else { return Self::from_values(dense, width, dtype) };
+        let narrowed =
+            (dtype == Dtype::F32).then(|| SparseMatrix::narrow(sparse_matrix(&rows, width)?)).transpose()?;
+        Ok(Self::Sparse(rows, narrowed))
+    }
+
+    fn from_values(values: Vec<f64>, width: usize, dtype: Dtype) -> monolayer::Result<Self> {
         match dtype {
             Dtype::F32 => Self::narrowed(&values, width),
             Dtype::F64 => Ok(Self::F64(values)),
@@ -73,9 +92,13 @@ impl Data {
     pub fn dtype(&self) -> &'static str {
         match &self.features {
             Features::Mapped(array) if array.is_narrow() => "f32",
-            Features::F32(..) => "f32",
+            Features::F32(..) | Features::Sparse(_, Some(_)) => "f32",
             _ => "f64",
         }
+    }
+
+    pub fn sparse_rows(&self) -> Option<&SparseRows> {
+        if let Features::Sparse(rows, _) = &self.features { Some(rows) } else { None }
     }
 
     /// Some of the rows, or all.
@@ -86,6 +109,8 @@ impl Data {
             Features::F32(values, Some(origin)) => {
                 Matrix::new(&values[..], self.width)?.with_origin(origin)?
             }
+            Features::Sparse(rows, None) => sparse_matrix(rows, self.width)?,
+            Features::Sparse(_, Some((narrowed, origin))) => narrowed.matrix().with_origin(origin)?,
             Features::Mapped(array) => match array.in_place::<f32>() {
                 Some(values) => Matrix::new(values, self.width)?,
                 None => Matrix::new(array.in_place::<f64>().context("an array of floats")?, self.width)?,
@@ -103,6 +128,11 @@ impl Data {
         let cells = row * self.width..(row + 1) * self.width;
         match &self.features {
             Features::Mapped(array) => array.convert(row..row + 1),
+            Features::Sparse(rows, _) => {
+                let mut values = vec![0.0; self.width];
+                rows.row(row).for_each(|(column, value)| values[column] = value);
+                values
+            }
             Features::F64(values) => values[cells].to_vec(),
             Features::F32(values, origin) => {
                 let restore = |(column, &value)| {

@@ -49,6 +49,7 @@ fn read_option(setting: Setting) -> &'static str {
         Setting::DecimalComma => "--decimal comma",
         Setting::Charset => "--encoding",
         Setting::CharsetUtf16 => "--encoding utf-16le",
+        Setting::IndexBase => "--index-base",
         Setting::Missing => "--missing",
         Setting::Categorical => "--categorical",
         Setting::Target => "--target",

@@ -38,8 +38,8 @@ pub use columns::{
     target::{Targets, Task},
 };
 pub use encode::{
-    binding::{Binding, Block},
-    encoder::Encoded,
+    binding::Binding,
+    encoder::{Block, Encoded},
     encoding::Encoding,
 };
 pub use error::{Error, Result};
@@ -51,6 +51,7 @@ pub use read::{
     number::Decimal,
     options::ReadOptions,
     source::Source,
+    sparse::SparseRows,
     text::Charset,
 };
 pub use training::Examples;

@@ -3,7 +3,10 @@
 use crate::{
     Encoded, Encoding, Notes, Result, Roles, Table, Targets, Task,
     columns::{roles::Assignment, target},
-    encode::{encoder::into_matrix, learn::Training},
+    encode::{
+        encoder::{encode_table, is_worth_compressing},
+        learn::Training,
+    },
     error::fail,
 };
 
@@ -20,6 +23,9 @@ pub struct Examples {
 impl Table {
     /// Picks the targets and weights, and drops the rows that have no target.
     pub fn examples(mut self, roles: &Roles, notes: &mut Notes) -> Result<Examples> {
+        if roles.name_features() {
+            self.spread()?;
+        }
         let assignment = Assignment::new(&self, roles, notes)?;
         target::drop_unlabelled(&mut self, &assignment.targets, true, notes)?;
         let targets = target::learn_targets(&self, &assignment.targets, roles.task, notes)?;
@@ -57,7 +63,13 @@ impl Examples {
     /// Encodes every row with an encoding that [`Examples::learn_encoding`] gave.
     pub fn encode(self, encoding: &Encoding, notes: &mut Notes) -> Result<Encoded> {
         let sources: Vec<_> = (0..self.table.columns.len()).map(Some).collect();
-        let matrix = into_matrix(self.table, encoding, &sources, notes)?;
-        Ok(Encoded { matrix, targets: self.targets, weights: self.weights })
+        encode_table(self.table, encoding, &sources, self.targets, self.weights, notes)
+    }
+
+    /// If [`Examples::encode`] will give sparse rows, the most entries that they can have.
+    pub fn sparse_entries(&self, encoding: &Encoding) -> Option<usize> {
+        let entries = encoding.most_entries(&self.table.cells);
+        (self.table.may_be_sparse && is_worth_compressing(entries, self.rows(), encoding.features()))
+            .then_some(entries)
     }
 }

@@ -6,7 +6,7 @@ use monolayer_table::{Encoded, Notes, ReadOptions, Source, Task};
 use serde_json::json;
 
 use crate::{
-    args::Evaluate,
+    args::{Dtype, Evaluate},
     document::Document,
     matrix::{Data, Features, array_of, file_name, natural_dtype, read_targets},
     messages::note_texts,
@@ -21,9 +21,10 @@ fn read(args: &Evaluate, saved: &Saved, options: &ReadOptions, notes: &mut Notes
     let source = Source::open(&args.data, options).with_context(name)?;
     let Some(path) = &args.labels else {
         let binding = saved.encoding.bind(source, options, notes).with_context(name)?;
-        let Encoded { matrix, targets, weights } =
+        let Encoded { matrix, sparse, targets, weights } =
             binding.collect(&args.target, labels, notes).with_context(name)?;
-        return Ok(Data { features: Features::F64(matrix), width, targets, classes, weights });
+        let features = Features::from_table(matrix, sparse, width, Dtype::F64)?;
+        return Ok(Data { features, width, targets, classes, weights });
     };
     let array = array_of(source).with_context(name)?;
     let found = array.columns;

@@ -13,7 +13,7 @@ use monolayer_table::{Array, Notes, ReadOptions, Source, map_in_order, npy_heade
 
 use crate::{
     args::Predict,
-    matrix::file_name,
+    matrix::{file_name, sparse_matrix},
     messages::{WrongCall, note_texts},
     output::{self, Output, Paths, WriteFailed},
     progress,
@@ -163,7 +163,11 @@ fn stream(
             let mut binding = encoding.bind(source, options, notes)?;
             sink.pending.extend(renderer.header(binding.carry(&args.id)?, 0));
             let render = |block: monolayer_table::Block| {
-                Ok(renderer.render(Matrix::new(&block.matrix[..], model.width())?, &block.carried)?)
+                let matrix = match &block.sparse {
+                    Some(rows) => sparse_matrix(rows, model.width())?,
+                    None => Matrix::new(&block.matrix[..], model.width())?,
+                };
+                Ok(renderer.render(matrix, &block.carried)?)
             };
             binding.stream(BYTES_PER_NUMBER * renderer.width, notes, render, |block| sink.write(block))
         }

@@ -52,6 +52,9 @@ pub fn run(args: &Verify) -> Result<()> {
     let others = BackendChoice::all().filter(|&backend| backend != BackendChoice::PerSample);
     for backend in others.filter(|&backend| asked == BackendChoice::Auto || asked == backend) {
         match backend.available() {
+            Ok(()) if backend == BackendChoice::Cuda && job.data.sparse_rows().is_some() => {
+                output::tell("note", "skipped cuda: the rows are sparse; --backend cuda stores them densely");
+            }
             Ok(()) => results.push(time(&job, backend)?.0),
             Err(reason) => output::tell("note", &format!("skipped {}: {reason}", backend.name())),
         }

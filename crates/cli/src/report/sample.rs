@@ -1,7 +1,7 @@
 //! The rows that the charts draw, so that a page is as small for a million as for a thousand.
 
 use anyhow::Result;
-use monolayer::{Matrix, Model, Output, random::Random};
+use monolayer::{Matrix, Model, Output, SparseMatrix, random::Random};
 use monolayer_table::{
     Targets,
     wording::{count, grouped},
@@ -15,6 +15,7 @@ const MOST_SAMPLED_VALUES: usize = 1 << 22;
 
 /// Some rows, with what they should and do predict.
 pub struct Sample {
+    /// Empty for sparse rows that are too wide to draw.
     pub features: Vec<f64>,
     /// The class's index, or the first target.
     pub truths: Vec<f64>,
@@ -28,7 +29,9 @@ impl Sample {
         let (data, predictor) = (&job.data, fit.model.predictor().threads(Some(1)));
         let (total, width) =
             (among.map_or(data.targets.rows(), <[u32]>::len), predictor.width(Output::Predictions));
-        let size = total.min(MOST_POINTS).min(MOST_SAMPLED_VALUES / (data.width + width)).max(1);
+        let sparse = data.sparse_rows().filter(|_| data.width > 2);
+        let copied = if sparse.is_some() { 0 } else { data.width };
+        let size = total.min(MOST_POINTS).min(MOST_SAMPLED_VALUES / (copied + width)).max(1);
         // One from each stretch of the file, at random within it so as not to lock onto a period in the rows.
         let mut random = Random::new(0);
         let pick = |index: usize| {
@@ -36,8 +39,16 @@ impl Sample {
         };
         let rows: Vec<usize> =
             (0..size).map(pick).map(|at| among.map_or(at, |rows| rows[at] as usize)).collect();
-        let features: Vec<f64> = rows.iter().flat_map(|&row| data.row(row)).collect();
-        let predicted = predictor.predict(Matrix::new(&features[..], data.width)?)?;
+        let features: Vec<f64> =
+            rows.iter().filter(|_| sparse.is_none()).flat_map(|&row| data.row(row)).collect();
+        let predicted = match sparse {
+            Some(all) => {
+                let mut picked = SparseMatrix::new(data.width)?;
+                rows.iter().try_for_each(|&row| picked.push_row(&mut all.row(row).collect::<Vec<_>>()))?;
+                predictor.predict(picked.matrix())?
+            }
+            None => predictor.predict(Matrix::new(&features[..], data.width)?)?,
+        };
         let pair = |(&row, predicted): (&usize, &[f64])| match &data.targets {
             Targets::Classes { codes, .. } => (f64::from(codes[row]), predicted[codes[row] as usize]),
             Targets::Values { values, outputs } => (values[row * outputs], predicted[0]),

@@ -6,6 +6,7 @@ mod fitting;
 mod outputs;
 mod penalties;
 mod predicting;
+mod sparse;
 
 use std::{
     fs,

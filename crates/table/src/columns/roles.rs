@@ -27,6 +27,18 @@ pub struct Roles {
     pub keep: Vec<String>,
 }
 
+impl Roles {
+    /// Whether they speak of any column but a LIBSVM file's label.
+    pub(crate) fn name_features(&self) -> bool {
+        self.target
+            .iter()
+            .chain(&self.weights)
+            .chain(&self.drop)
+            .chain(&self.keep)
+            .any(|name| name != "label")
+    }
+}
+
 /// [`Roles`] as sorted indices of a table's columns.
 pub(crate) struct Assignment {
     pub targets: Vec<usize>,
@@ -59,7 +71,7 @@ impl Assignment {
             let free: Vec<usize> = (0..taken.len())
                 .filter(|&column| taken[column].is_none() && !table.is_padding(column))
                 .collect();
-            if free.is_empty() || (free.len() == 1 && kept.is_empty()) {
+            if free.is_empty() || (free.len() == 1 && kept.is_empty() && table.indices.is_empty()) {
                 fail!("found {} to use, but a target and a feature are needed; ", count(free.len(), "column");
                     Setting::Delimiter, " sets what separates them");
             }

@@ -5,6 +5,7 @@ use crate::{
     Decimal, Notes, ReadOptions, Result, Setting, Source,
     message::message,
     read::{
+        cells::Heading,
         delimited::formats::{MarkCounts, Parsing},
         format::{Format, Markers, Meaning},
         names,
@@ -19,18 +20,22 @@ impl Table {
     /// Reads a file to its end.
     pub fn read(source: Source, options: &ReadOptions, notes: &mut Notes) -> Result<Self> {
         let mut reader = Reader::new(source, options, Expected::default(), notes)?;
-        let categorical = names::find_all(&reader.heading.names, &options.categorical)?;
+        let categorical = |heading: &Heading| names::find_all(&heading.names, &options.categorical);
         let mut delimiter = None;
         if let Input::Delimited(_, layout) = &mut reader.input {
             delimiter = Some(layout.delimiter);
-            for &column in &categorical {
+            for column in categorical(&reader.heading)? {
                 let column = &mut layout.columns[column];
                 column.format = Format { decimal: column.format.decimal, literal: true, ..Format::default() };
                 column.parsing = Parsing::Verbatim;
             }
         }
         let mut table = Self::collect(reader, notes)?;
-        categorical.into_iter().for_each(|column| table.columns[column].categorical = true);
+        number_features(&mut table, options);
+        if options.categorical.iter().any(|name| name != "label") {
+            table.spread()?;
+        }
+        categorical(&table.heading)?.into_iter().for_each(|column| table.columns[column].categorical = true);
         if let Some(delimiter) = delimiter {
             settle(&mut table, delimiter, options, notes);
         }
@@ -38,6 +43,16 @@ impl Table {
         report_unused_markers(&table, notes);
         Ok(table)
     }
+}
+
+/// Finds a LIBSVM file's indices. Unless the user has said, they count from 1 if there is no 0.
+fn number_features(table: &mut Table, options: &ReadOptions) {
+    let Some(sparse) = &mut table.cells.sparse else { return };
+    let shift = u32::from(options.index_base.is_none() && !sparse.columns.contains(&0));
+    sparse.columns.iter_mut().for_each(|column| *column -= shift);
+    let features = sparse.columns.iter().max().map_or(0, |&last| u64::from(last) + 1);
+    let base = u64::from(options.index_base.unwrap_or(shift));
+    table.indices = base..base + features;
 }
 
 /// A unit that the first rows did not show: every word has it, and no bare number may be on another scale.

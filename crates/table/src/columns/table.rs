@@ -1,6 +1,9 @@
 //! A whole file in memory, and what kind of values each of its columns holds.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    ops::Range,
+    sync::{Arc, atomic::Ordering},
+};
 
 use foldhash::{HashMap, HashSet};
 
@@ -12,6 +15,7 @@ use crate::{
         cells::{Cells, Heading, Word, unnamed, word_cell, word_index},
         delimited::formats::MarkCounts,
         format::{Format, Markers, Meaning},
+        libsvm,
         number::{is_bound, is_whole, unit_of},
         reader::{Input, Reader},
         text::TEXT_COPIES,
@@ -64,6 +68,10 @@ pub struct Table {
     pub(crate) memory: Memory,
     pub(crate) threads: usize,
     pub(crate) missing: Markers,
+    /// Whether the features may come as sparse rows.
+    pub(crate) may_be_sparse: bool,
+    /// In training, the indices of the features in `cells.sparse`.
+    pub(crate) indices: Range<u64>,
     /// The length of all words together.
     word_bytes: u64,
 }
@@ -86,7 +94,18 @@ impl Table {
         };
         let (cells, threads) = (Cells::new(columns.len()), reader.options.threads);
         let missing = reader.missing.clone();
-        let mut table = Self { cells, heading, columns, origin, memory, threads, missing, word_bytes: 0 };
+        let mut table = Self {
+            cells,
+            heading,
+            columns,
+            origin,
+            memory,
+            threads,
+            missing,
+            may_be_sparse: reader.options.sparse,
+            indices: 0..0,
+            word_bytes: 0,
+        };
         let mut known = HashMap::default();
         reader.stream(0, notes, Ok::<_, Error>, |cells| {
             table.append(cells, &mut known)?;
@@ -122,6 +141,9 @@ impl Table {
             }
         }
         self.cells.values.extend_from_slice(&more.values);
+        if let Some(more) = &more.sparse {
+            self.cells.sparse.get_or_insert_default().append(more, self.memory)?;
+        }
         more.line_jumps.iter().for_each(|&(row, line)| self.cells.set_line(rows + row, line));
         Ok(())
     }
@@ -165,6 +187,16 @@ impl Table {
         if adds_up(&totals, &above, last) {
             notes.push(skipped_totals(&self.cells.split_last()));
         }
+    }
+
+    /// Gives each feature of a LIBSVM file a column, so that settings can name it.
+    pub(crate) fn spread(&mut self) -> Result<()> {
+        if self.cells.sparse.is_some() {
+            self.cells.spread((self.indices.end - self.indices.start) as usize, self.memory)?;
+            self.heading = libsvm::heading(std::mem::take(&mut self.indices));
+            self.columns.resize(self.cells.width, Column::default());
+        }
+        Ok(())
     }
 
     pub(crate) fn name(&self, column: usize) -> &str {

@@ -1,9 +1,11 @@
 //! Matches a new file's columns to those that a model was trained on, and streams its rows as features.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 
 use super::{
-    encoder::{Encoded, Encoder, Replacements, into_matrix},
+    encoder::{Block, Encoded, Encoder, Replacements, encode_table},
     encoding::{Encoding, Role},
 };
 use crate::{
@@ -15,6 +17,7 @@ use crate::{
         cells::{Cells, Heading},
         delimited::formats::Parsing,
         format::Format,
+        libsvm,
         names::{self, normalised},
         options::Expected,
         reader::{Input, Reader},
@@ -23,17 +26,12 @@ use crate::{
     wording::{count, quote, quoted_list},
 };
 
-/// A run of encoded rows.
-pub struct Block {
-    /// Row-major features.
-    pub matrix: Vec<f64>,
-    /// For each row in turn, the text of each carried column.
-    pub carried: Vec<String>,
-}
+/// So many of a model's LIBSVM indices are enough to recognise a header that lists them.
+const LISTED_INDICES: usize = 1000;
 
 /// A new file, with its columns matched to an [`Encoding`].
 pub struct Binding<'a> {
-    encoding: &'a Encoding,
+    encoding: Cow<'a, Encoding>,
     reader: Reader<'a>,
     /// The file's column for each of the encoding's.
     sources: Vec<Option<usize>>,
@@ -48,28 +46,45 @@ impl Encoding {
         options: &'a ReadOptions,
         notes: &mut Notes,
     ) -> Result<Binding<'a>> {
-        let features = || self.columns.iter().filter(|column| column.role.is_feature());
-        let first_index = u64::from(features().next().is_none_or(|column| column.name != "0"));
-        let last_index = features().filter_map(|column| column.name.parse::<u32>().ok()).max();
-        let last_index = last_index.filter(|_| self.is_libsvm()).map_or(self.features() as u64, u64::from);
+        let indices = self.libsvm_indices();
+        let index_names: Vec<String> =
+            self.indices.clone().take(LISTED_INDICES).map(|index| index.to_string()).collect();
         let expected = Expected {
-            names: self.columns.iter().filter(|_| self.named).map(|column| column.name.as_str()).collect(),
-            libsvm_indices: Some(first_index..last_index + 1),
+            names: self
+                .columns
+                .iter()
+                .filter(|_| self.named)
+                .map(|column| &column.name)
+                .chain(&index_names)
+                .map(String::as_str)
+                .collect(),
+            indices: indices.as_ref().map_or(self.features() as u64, |indices| indices.end - indices.start),
+            first_index: indices.as_ref().map(|indices| indices.start),
             missing: &self.missing,
             for_model: true,
         };
-        let reader = Reader::new(source, options, expected, notes)?;
+        let mut reader = Reader::new(source, options, expected, notes)?;
+        let is_libsvm = matches!(reader.input, Input::Libsvm(..));
+        let encoding = if is_libsvm || self.indices.is_empty() {
+            Cow::Borrowed(self)
+        } else {
+            Cow::Owned(self.spread())
+        };
+        let sources = match indices {
+            _ if !is_libsvm => encoding.match_columns(&reader, notes)?,
+            // Training gave some index another use than a feature of its own.
+            Some(indices) if self.roles().skip(1).any(|role| !matches!(role, Role::Number { .. })) => {
+                reader.heading = libsvm::heading(indices);
+                (0..self.columns.len()).map(Some).collect()
+            }
+            _ if self.is_numeric() => self.roles().map(|role| role.is_target().then_some(0)).collect(),
+            _ => fail!("this is a LIBSVM file, but the model needs a table with columns of text"),
+        };
+        Ok(Binding { encoding, reader, sources, carried: Vec::new() })
+    }
+
+    fn match_columns(&self, reader: &Reader, notes: &mut Notes) -> Result<Vec<Option<usize>>> {
         let sources = match &reader.input {
-            Input::Libsvm(..) if self.is_libsvm() => self.by_name(&reader.heading)?,
-            Input::Libsvm(..) if self.is_numeric() => {
-                let mut next = 1..;
-                let source =
-                    |role: &Role| if role.is_feature() { next.next() } else { role.is_target().then_some(0) };
-                self.roles().map(source).collect()
-            }
-            Input::Libsvm(..) => {
-                fail!("this is a LIBSVM file, but the model needs a table with columns of text")
-            }
             _ if reader.heading.named && (self.named || self.by_name(&reader.heading).is_ok()) => {
                 self.by_name(&reader.heading)?
             }
@@ -79,6 +94,7 @@ impl Encoding {
             }
             Input::Delimited(_, layout) => self.by_position(layout.columns.len(), layout.required, notes)?,
             Input::Array(array) => self.by_position(array.columns, array.columns, notes)?,
+            Input::Libsvm(..) => unreachable!("its columns have names"),
         };
         if reader.heading.named && !self.named {
             let used = self.columns.iter().zip(&sources).filter(|(column, _)| column.role.is_feature());
@@ -86,11 +102,7 @@ impl Encoding {
             let names = quoted_list(names);
             notes.push(message!("took {names} as the features, in that order, since training had no header"));
         }
-        Ok(Binding { encoding: self, reader, sources, carried: Vec::new() })
-    }
-
-    fn is_libsvm(&self) -> bool {
-        matches!(&self.columns[..], [label, first, ..] if label.name == "label" && matches!(&*first.name, "0" | "1"))
+        Ok(sources)
     }
 
     fn by_name(&self, heading: &Heading) -> Result<Vec<Option<usize>>> {
@@ -207,14 +219,18 @@ impl Binding<'_> {
     ) -> Result<(), E> {
         self.set_formats(false, false);
         let (heading, memory) = (self.reader.heading.clone(), self.reader.options.memory);
-        let (encoder, mut total) =
-            (Encoder::new(self.encoding, &self.sources, &heading), Replacements::default());
+        let (encoder, mut total) = (
+            Encoder::new(&self.encoding, &self.sources, &heading, self.reader.options.sparse),
+            Replacements::default(),
+        );
+        let row_bytes = row_bytes
+            + encoder.row_bytes(matches!(self.reader.input, Input::Libsvm(..)) && heading.names.len() == 1);
         let encode = |cells: Cells| {
             let rows = cells.values.chunks_exact(cells.width);
             let carried =
                 rows.flat_map(|row| self.carried.iter().map(|&column| cells.text(row[column]))).collect();
-            let (matrix, replaced) = encoder.encode(cells, memory)?;
-            Ok::<_, E>((work(Block { matrix, carried })?, replaced))
+            let (block, replaced) = encoder.encode(cells, memory)?;
+            Ok::<_, E>((work(Block { carried, ..block })?, replaced))
         };
         let mut pass_on = |(done, replaced)| {
             total.add(replaced);
@@ -227,24 +243,19 @@ impl Binding<'_> {
             let (rows, sums) = (cells.rows(), sums(&cells));
             Ok((rows, sums, (rows > 0).then(|| encode(cells)).transpose()?, last))
         };
-        self.reader.stream(
-            row_bytes + 8 * self.encoding.features(),
-            notes,
-            split,
-            |(more, more_sums, done, last)| {
-                let mut add = |more: usize, sums: Vec<f64>| {
-                    rows += more;
-                    above.iter_mut().zip(sums).for_each(|(sum, more)| *sum += more);
-                };
-                if let Some(row) = waiting.take_if(|_| done.is_some() || last.is_some()) {
-                    add(1, sums(&row));
-                    pass_on(encode(row)?)?;
-                }
-                add(more, more_sums);
-                waiting = last.or(waiting.take());
-                done.map_or(Ok(()), &mut pass_on)
-            },
-        )?;
+        self.reader.stream(row_bytes, notes, split, |(more, more_sums, done, last)| {
+            let mut add = |more: usize, sums: Vec<f64>| {
+                rows += more;
+                above.iter_mut().zip(sums).for_each(|(sum, more)| *sum += more);
+            };
+            if let Some(row) = waiting.take_if(|_| done.is_some() || last.is_some()) {
+                add(1, sums(&row));
+                pass_on(encode(row)?)?;
+            }
+            add(more, more_sums);
+            waiting = last.or(waiting.take());
+            done.map_or(Ok(()), &mut pass_on)
+        })?;
         match waiting {
             Some(row) if adds_up(&sums(&row), &above, rows) => notes.push(skipped_totals(&row)),
             Some(row) => pass_on(encode(row)?)?,
@@ -291,6 +302,6 @@ impl Binding<'_> {
         };
         let weight_column = weight.and_then(|slot| self.sources[slot]);
         let weights = weight_column.map(|column| table.weights(column)).transpose()?;
-        Ok(Encoded { matrix: into_matrix(table, self.encoding, &self.sources, notes)?, targets, weights })
+        encode_table(table, &self.encoding, &self.sources, targets, weights, notes)
     }
 }

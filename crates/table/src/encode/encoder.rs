@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::encoding::{Column, Encoding, Role};
 use crate::{
-    Memory, Notes, Result, Table, Targets,
+    Memory, Notes, Result, SparseRows, Table, Targets,
     columns::{identifiers::is_date, levels::Lookup},
     message::message,
     read::{
@@ -20,25 +20,45 @@ use crate::{
 
 /// Rows that are ready for a model.
 pub struct Encoded {
-    /// Row-major features.
+    /// Row-major features, unless they are `sparse`.
     pub matrix: Vec<f64>,
+    /// The features, if they are mostly zero and the options allow it.
+    pub sparse: Option<SparseRows>,
     /// What each row should predict.
     pub targets: Targets,
     /// How much each row counts.
     pub weights: Option<Vec<f64>>,
 }
 
+/// A run of encoded rows.
+#[derive(Default)]
+pub struct Block {
+    /// Row-major features, unless they are `sparse`.
+    pub matrix: Vec<f64>,
+    /// The features, if they are mostly zero and the options allow it.
+    pub sparse: Option<SparseRows>,
+    /// For each row in turn, the text of each carried column.
+    pub carried: Vec<String>,
+}
+
+/// A pass over fuller rows than this is faster if they are dense.
+pub(crate) fn is_worth_compressing(entries: usize, rows: usize, features: usize) -> bool {
+    entries <= rows.saturating_mul(features) / 8
+}
+
 /// `sources` has the table's column for each of the encoding's.
-pub(crate) fn into_matrix(
+pub(crate) fn encode_table(
     table: Table,
     encoding: &Encoding,
     sources: &[Option<usize>],
+    targets: Targets,
+    weights: Option<Vec<f64>>,
     notes: &mut Notes,
-) -> Result<Vec<f64>> {
-    let (matrix, replaced) =
-        Encoder::new(encoding, sources, &table.heading).encode(table.cells, table.memory)?;
+) -> Result<Encoded> {
+    let encoder = Encoder::new(encoding, sources, &table.heading, table.may_be_sparse);
+    let (Block { matrix, sparse, .. }, replaced) = encoder.encode(table.cells, table.memory)?;
     replaced.report(&table.heading, notes);
-    Ok(matrix)
+    Ok(Encoded { matrix, sparse, targets, weights })
 }
 
 /// What becomes of a column. `at` is the index of its first feature.
@@ -49,7 +69,9 @@ enum Rule {
 }
 
 /// An encoding laid over one file's columns.
-pub(crate) struct Encoder {
+pub(crate) struct Encoder<'a> {
+    encoding: &'a Encoding,
+    may_be_sparse: bool,
     /// One for each column of the file.
     rules: Vec<Rule>,
     features: usize,
@@ -64,8 +86,13 @@ pub(crate) struct Replacements {
     unseen: BTreeMap<usize, (usize, String)>,
 }
 
-impl Encoder {
-    pub fn new(encoding: &Encoding, sources: &[Option<usize>], heading: &Heading) -> Self {
+impl<'a> Encoder<'a> {
+    pub fn new(
+        encoding: &'a Encoding,
+        sources: &[Option<usize>],
+        heading: &Heading,
+        may_be_sparse: bool,
+    ) -> Self {
         let mut rules: Vec<Rule> = heading.names.iter().map(|_| Rule::Skip).collect();
         let mut at = 0;
         for (Column { role, .. }, source) in encoding.columns.iter().zip(sources) {
@@ -84,7 +111,17 @@ impl Encoder {
             }
             at += role.features();
         }
-        Self { rules, features: at, heading: heading.clone() }
+        Self { encoding, may_be_sparse, rules, features: encoding.features(), heading: heading.clone() }
+    }
+
+    /// The most that a row of features takes, beyond what it took in a LIBSVM file.
+    pub fn row_bytes(&self, is_libsvm: bool) -> usize {
+        let entries = if is_libsvm { 0 } else { self.rules.len() };
+        if self.may_be_sparse && is_worth_compressing(entries, 1, self.features) {
+            12 * entries
+        } else {
+            8 * self.features
+        }
     }
 
     /// What a word becomes: its number, or its level's index, or NaN for no level.
@@ -121,11 +158,80 @@ impl Encoder {
         }
     }
 
-    /// Turns cells into a row-major matrix, in their own memory.
-    pub fn encode(&self, cells: Cells, memory: Memory) -> Result<(Vec<f64>, Replacements)> {
-        let mut replaced = Replacements::default();
+    /// The feature that a cell sets, and its value. `resolved` has what each word becomes.
+    #[inline]
+    fn entry(
+        &self,
+        column: usize,
+        cell: f64,
+        resolved: &[f64],
+        replaced: &mut Replacements,
+    ) -> Option<(usize, f64)> {
+        let word = word_index(cell).map(|word| resolved[word]);
+        match &self.rules[column] {
+            Rule::Number { at, .. } => Some((*at, word.unwrap_or(cell))),
+            Rule::Category { at, lookup, .. } => {
+                let level = word.unwrap_or_else(|| {
+                    let text = canonical(cell);
+                    replaced.level(lookup.find(&text, Some(cell)), column, &text, 1)
+                });
+                (!level.is_nan()).then(|| (at + level as usize, 1.0))
+            }
+            Rule::Skip => None,
+        }
+    }
+
+    /// Turns cells into features, in whichever layout suits them.
+    pub fn encode(&self, mut cells: Cells, memory: Memory) -> Result<(Block, Replacements)> {
+        let (mut block, mut replaced) = (Block::default(), Replacements::default());
         let resolved: Vec<f64> =
             cells.words.iter().map(|word| self.resolve(word, &mut replaced)).collect::<Result<_>>()?;
+        let entries = self.encoding.most_entries(&cells);
+        match (
+            cells.sparse.take(),
+            self.may_be_sparse && is_worth_compressing(entries, cells.rows(), self.features),
+        ) {
+            (Some(sparse), true) => block.sparse = Some(sparse),
+            (Some(sparse), false) => block.matrix = sparse.to_dense(None, self.features, memory)?,
+            (None, true) => block.sparse = Some(self.sparse(&cells, &resolved, memory, &mut replaced)?),
+            (None, false) => block.matrix = self.dense(cells, &resolved, memory, &mut replaced)?,
+        }
+        Ok((block, replaced))
+    }
+
+    fn sparse(
+        &self,
+        cells: &Cells,
+        resolved: &[f64],
+        memory: Memory,
+        replaced: &mut Replacements,
+    ) -> Result<SparseRows> {
+        let first_feature = |column: usize| match self.rules[column] {
+            Rule::Number { at, .. } | Rule::Category { at, .. } => Some((at, column)),
+            Rule::Skip => None,
+        };
+        let mut in_order: Vec<(usize, usize)> = (0..cells.width).filter_map(first_feature).collect();
+        in_order.sort_unstable();
+        let mut sparse = SparseRows::default();
+        sparse.reserve(cells.rows() * in_order.len(), memory)?;
+        for row in cells.values.chunks_exact(cells.width) {
+            let entries = in_order
+                .iter()
+                .filter_map(|&(_, column)| self.entry(column, row[column], resolved, replaced));
+            entries.filter(|entry| entry.1 != 0.0).for_each(|(feature, value)| sparse.push(feature, value));
+            sparse.end_row();
+        }
+        Ok(sparse)
+    }
+
+    /// A row-major matrix, in the cells' own memory.
+    fn dense(
+        &self,
+        cells: Cells,
+        resolved: &[f64],
+        memory: Memory,
+        replaced: &mut Replacements,
+    ) -> Result<Vec<f64>> {
         let (rows, width, features) = (cells.rows(), cells.width, self.features);
         let mut values = cells.values;
         if features > width {
@@ -148,7 +254,7 @@ impl Encoder {
                     run.end += 1
                 }
                 (Rule::Number { at, .. }, _) if !has_words[column] => runs.push((column..column + 1, *at)),
-                _ => by_cell.push((column, rule)),
+                _ => by_cell.push(column),
             }
         }
         let (mut copy, has_categories) =
@@ -166,26 +272,15 @@ impl Encoder {
                 encoded.fill(0.0);
             }
             runs.iter().for_each(|(run, to)| encoded[*to..][..run.len()].copy_from_slice(&copy[run.clone()]));
-            for &(column, rule) in &by_cell {
-                let (cell, word) = (copy[column], word_index(copy[column]).map(|word| resolved[word]));
-                match rule {
-                    Rule::Number { at, .. } => encoded[*at] = word.unwrap_or(cell),
-                    Rule::Category { at, lookup, .. } => {
-                        let level = word.unwrap_or_else(|| {
-                            let text = canonical(cell);
-                            replaced.level(lookup.find(&text, Some(cell)), column, &text, 1)
-                        });
-                        if !level.is_nan() {
-                            encoded[at + level as usize] = 1.0;
-                        }
-                    }
-                    Rule::Skip => {}
+            for &column in &by_cell {
+                if let Some((feature, value)) = self.entry(column, copy[column], resolved, replaced) {
+                    encoded[feature] = value;
                 }
             }
         }
         values.truncate(rows * features);
         values.shrink_to_fit();
-        Ok((values, replaced))
+        Ok(values)
     }
 }
 

@@ -1,8 +1,13 @@
 //! How a file's columns become features. It is stored in the model, and applied alike in training and prediction.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use crate::read::{cells::unnamed, format::Format};
+use crate::read::{
+    cells::{Cells, unnamed},
+    format::Format,
+};
 
 /// The version of the model file that a new encoding needs.
 pub(crate) const FILE_FORMAT: u64 = 2;
@@ -19,6 +24,9 @@ pub struct Encoding {
     /// Whether the names come from a header. If not, a new file's columns go by position.
     pub(crate) named: bool,
     pub(crate) columns: Vec<Column>,
+    /// For a LIBSVM file, whose only column is its label: the indices that are its features.
+    #[serde(default, skip_serializing_if = "Range::is_empty")]
+    pub(crate) indices: Range<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,17 +85,23 @@ impl Encoding {
         let column = |name: String, role: Role| Column { name, role, format: Format::default() };
         let numbers = features.iter().map(|name| column(name.clone(), Role::Number { fill: None }));
         let targets = (0..targets).map(|index| column(unnamed(features.len() + index), Role::Target));
-        Self { format: None, missing: Vec::new(), named, columns: numbers.chain(targets).collect() }
+        Self {
+            format: None,
+            missing: Vec::new(),
+            named,
+            columns: numbers.chain(targets).collect(),
+            indices: 0..0,
+        }
     }
 
     /// The number of features.
     pub fn features(&self) -> usize {
-        self.roles().map(Role::features).sum()
+        self.roles().map(Role::features).sum::<usize>().saturating_add(self.indices.clone().size_hint().0)
     }
 
     /// A name for each feature: the column's, or `column=level`.
     pub fn feature_names(&self) -> Vec<String> {
-        let mut names = Vec::new();
+        let mut names: Vec<String> = self.indices.clone().map(|index| index.to_string()).collect();
         for Column { name, role, .. } in &self.columns {
             match role {
                 Role::Number { .. } => names.push(name.clone()),
@@ -110,6 +124,36 @@ impl Encoding {
     /// Whether each feature is a column's number as it stands, with nothing to fill in.
     pub fn is_bare(&self) -> bool {
         self.roles().all(|role| matches!(role, Role::Number { fill: None } | Role::Target))
+    }
+
+    /// The same with a column for each LIBSVM index, to match a table's columns against.
+    pub(crate) fn spread(&self) -> Self {
+        let number = |index: u64| Column {
+            name: index.to_string(),
+            role: Role::Number { fill: None },
+            format: Format::default(),
+        };
+        let columns = self.columns.iter().cloned().chain(self.indices.clone().map(number)).collect();
+        Self { columns, indices: 0..0, missing: self.missing.clone(), ..*self }
+    }
+
+    /// The indices of the LIBSVM file that it was learnt from, if it was.
+    pub(crate) fn libsvm_indices(&self) -> Option<Range<u64>> {
+        let [label, first, ..] = &self.columns[..] else {
+            return Some(self.indices.clone()).filter(|all| !all.is_empty());
+        };
+        let first = first.name.parse().ok().filter(|&first: &u64| first <= 1 && label.name == "label")?;
+        let count_up =
+            self.columns[1..].iter().zip(first..).all(|(column, index)| column.name.parse() == Ok(index));
+        count_up.then(|| first..first + self.columns.len() as u64 - 1)
+    }
+
+    /// The most features of `cells` that are not zero.
+    pub(crate) fn most_entries(&self, cells: &Cells) -> usize {
+        match &cells.sparse {
+            Some(sparse) => sparse.values.len(),
+            None => cells.rows() * self.roles().filter(|role| role.is_feature()).count(),
+        }
     }
 
     pub(crate) fn is_numeric(&self) -> bool {

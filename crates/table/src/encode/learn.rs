@@ -55,7 +55,7 @@ impl Training<'_> {
             roles[column] = Role::Number { fill: means[column] };
         }
         self.report(&roles, notes);
-        if !roles.iter().any(Role::is_feature) {
+        if !roles.iter().any(Role::is_feature) && table.indices.is_empty() {
             if roles.iter().any(|role| matches!(role, Role::LeftOut { reason } if is_worth_keeping(reason))) {
                 fail!("no column is left to predict from; "; Setting::Keep, " brings one back");
             }
@@ -71,6 +71,7 @@ impl Training<'_> {
             columns.pop();
         }
         Ok(Encoding {
+            indices: table.indices.clone(),
             format: Some(FILE_FORMAT),
             missing: table.missing.texts.clone(),
             named: table.heading.named,

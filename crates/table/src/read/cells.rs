@@ -8,7 +8,7 @@ use super::{
     format::{Meaning, Misfit},
     number::{Decimal, canonical},
 };
-use crate::{Error, Message, Setting, message::message, wording::quote};
+use crate::{Error, Memory, Message, Result, Setting, SparseRows, message::message, wording::quote};
 
 const QUIET_NAN: u64 = 0x7ff8 << 48;
 
@@ -44,6 +44,8 @@ pub(crate) struct Cells {
     pub width: usize,
     pub values: Vec<f64>,
     pub words: Vec<Word>,
+    /// The features of LIBSVM rows, whose one cell is their label.
+    pub sparse: Option<SparseRows>,
     /// Pairs of row and line, wherever a row is not on the line after the one before it.
     pub line_jumps: Vec<(usize, u64)>,
     pub empty_rows: usize,
@@ -140,6 +142,16 @@ impl Cells {
             }
         }
         self.values.truncate(kept * self.width);
+        self.sparse.iter_mut().for_each(|sparse| sparse.retain(keep));
+    }
+
+    /// Gives each of the `features` of LIBSVM rows a column of cells.
+    pub fn spread(&mut self, features: usize, memory: Memory) -> Result<()> {
+        if let Some(sparse) = self.sparse.take() {
+            (self.values, self.width) =
+                (sparse.to_dense(Some(&self.values), features, memory)?, 1 + features);
+        }
+        Ok(())
     }
 }
 

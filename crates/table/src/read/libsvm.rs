@@ -6,9 +6,23 @@ use super::{
     cells::{Cells, Heading, Word},
     format::{Format, Markers, Meaning},
     number::Decimal,
-    text::{Chunk, lines},
+    text::{Chunk, Text, lines, whole_lines},
 };
-use crate::{Result, error::fail, wording::quote};
+use crate::{Memory, Result, Setting, SparseRows, error::fail, wording::quote};
+
+/// What a feature's name and weights take, at the least.
+const BYTES_PER_FEATURE: u64 = 128;
+
+/// How a file's indices become features.
+#[derive(Clone, Copy)]
+pub(crate) struct Numbering {
+    /// The index of the first feature.
+    pub base: u64,
+    /// How many features a model takes. In training, there is one for each index.
+    pub features: Option<u64>,
+    /// Whether the user gave the base.
+    pub is_given: bool,
+}
 
 fn tokens(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     let data = &line[..memchr::memchr(b'#', line).unwrap_or(line.len())];
@@ -17,7 +31,12 @@ fn tokens(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 fn pair(token: &[u8]) -> Option<(u64, f64)> {
     let (index, value) = token.split_at(token.iter().position(|&byte| byte == b':')?);
-    Some((str::from_utf8(index).ok()?.parse().ok()?, fast_float2::parse(&value[1..]).ok()?))
+    let digit =
+        |index: u64, byte: &u8| index.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into());
+    Some((
+        index.iter().try_fold(0, digit).filter(|_| !index.is_empty())?,
+        fast_float2::parse(&value[1..]).ok()?,
+    ))
 }
 
 /// Whether the first line with more than a label holds nothing else but pairs.
@@ -37,7 +56,7 @@ pub(crate) fn heading(indices: Range<u64>) -> Heading {
 }
 
 /// Calls `visit` with the line, label and pairs of each row.
-fn for_each_row(chunk: &Chunk, mut visit: impl FnMut(u64, &str, &[(u64, f64)])) -> Result<()> {
+fn for_each_row(chunk: &Chunk, mut visit: impl FnMut(u64, &str, &[(u64, f64)]) -> Result<()>) -> Result<()> {
     let mut pairs = Vec::new();
     for (line, (text, _)) in (chunk.line..).zip(lines(&chunk.text)) {
         let mut tokens = tokens(text).peekable();
@@ -63,64 +82,75 @@ fn for_each_row(chunk: &Chunk, mut visit: impl FnMut(u64, &str, &[(u64, f64)])) 
         if let Some(twins) = pairs.windows(2).find(|twins| twins[0].0 == twins[1].0) {
             fail!("line {line}: index {} stands twice", twins[0].0);
         }
-        visit(line, &label, &pairs);
+        visit(line, &label, &pairs)?;
     }
     Ok(())
 }
 
-/// The size of the matrix that some chunks describe.
-#[derive(Default)]
-pub(crate) struct Extent {
-    pub rows: u64,
-    pub from_zero: bool,
-    /// The highest index and its line.
-    pub highest: (u64, u64),
-}
-
-impl Extent {
-    pub fn of(chunk: &Chunk) -> Result<Self> {
-        let mut extent = Self::default();
-        for_each_row(chunk, |line, _, pairs| {
-            let from_zero = pairs.first().is_some_and(|pair| pair.0 == 0);
-            extent.add(Self { rows: 1, from_zero, highest: (pairs.last().map_or(0, |pair| pair.0), line) });
+/// Reads until an index shows the base, for a model of so many `features`. Returns it, and the chunks that were read.
+pub(crate) fn find_base(
+    text: &mut Text,
+    chunk_bytes: usize,
+    features: u64,
+    memory: Memory,
+) -> Result<(u64, Vec<Chunk>)> {
+    let (mut chunks, mut held) = (Vec::new(), 0);
+    while let Some(chunk) = text.chunk(chunk_bytes, whole_lines)? {
+        let (mut has_zero, mut has_last) = (false, false);
+        for_each_row(&chunk, |_, _, pairs| {
+            has_zero |= pairs.first().is_some_and(|pair| pair.0 == 0);
+            has_last |= pairs.last().is_some_and(|pair| pair.0 >= features);
+            Ok(())
         })?;
-        Ok(extent)
-    }
-
-    pub fn add(&mut self, later: Self) {
-        self.rows += later.rows;
-        self.from_zero |= later.from_zero;
-        if later.highest.0 > self.highest.0 {
-            self.highest = later.highest;
+        held += chunk.text.len() as u64;
+        chunks.push(chunk);
+        if has_zero || has_last {
+            return Ok((u64::from(!has_zero), chunks));
+        } else if held > memory.0 / 4 {
+            break;
         }
     }
-
-    pub fn indices(&self) -> Range<u64> {
-        u64::from(!self.from_zero)..self.highest.0.saturating_add(1)
-    }
+    fail!("the indices may count from 0 or from 1, since neither 0 nor {features} is among them; say which with ";
+        Setting::IndexBase)
 }
 
-pub(crate) fn parse(chunk: &Chunk, indices: &Range<u64>, missing: &Markers) -> Result<Cells> {
-    let mut cells = Cells::new(1 + (indices.end - indices.start) as usize);
+pub(crate) fn parse(chunk: &Chunk, numbering: Numbering, missing: &Markers, memory: Memory) -> Result<Cells> {
+    let (Numbering { base, features, is_given }, mut cells, mut sparse) =
+        (numbering, Cells::new(1), SparseRows::default());
     let format = Format { decimal: Some(Decimal::Point), ..Format::default() };
     let mut labels = foldhash::HashMap::default();
     for_each_row(chunk, |line, label, pairs| {
-        let start = cells.values.len();
         cells.set_line(cells.rows(), line);
-        cells.values.resize(start + cells.width, 0.0);
-        cells.values[start] = match format.meaning(label, missing) {
+        let label = match format.meaning(label, missing) {
             Meaning::Number(number) => number,
             meaning => {
                 let new = |text: &String| Word { text: text.clone(), meaning, column: 0, line, count: 0 };
                 cells.count_word(&mut labels, label.to_owned(), new)
             }
         };
-        for &(index, value) in pairs {
-            match indices.contains(&index) {
-                true => cells.values[start + 1 + (index - indices.start) as usize] = value,
-                false => cells.ignored_values += 1,
+        cells.values.push(label);
+        if let (None, Some(&(highest, _))) = (features, pairs.last()) {
+            let job = || format!("features up to index {highest}, which is on line {line}");
+            memory.check(highest.saturating_mul(BYTES_PER_FEATURE), job)?;
+            if highest >= u32::MAX.into() {
+                fail!("line {line}: index {highest} is over the limit of {}", u32::MAX - 1);
             }
         }
+        for &(index, value) in pairs {
+            match (index.checked_sub(base), features) {
+                (None, None) => fail!("line {line}: there is an index 0, but "; Setting::IndexBase, " is 1"),
+                (None, _) if !is_given => {
+                    fail!("line {line}: there is an index 0, but the model's first feature was taken to be 1; give ";
+                    Setting::IndexBase, " 0 if this file counts from 0, or 1 to ignore that index")
+                }
+                (Some(column), _) if features.is_none_or(|features| column < features) => {
+                    sparse.push(column as usize, value)
+                }
+                _ => cells.ignored_values += 1,
+            }
+        }
+        sparse.end_row();
+        Ok(())
     })?;
-    Ok(cells)
+    Ok(Cells { sparse: Some(sparse), ..cells })
 }

@@ -3,12 +3,13 @@
 pub mod cells;
 pub mod delimited;
 pub mod format;
-mod libsvm;
+pub mod libsvm;
 pub mod names;
 pub mod npy;
 pub mod number;
 pub mod options;
 pub mod reader;
 pub mod source;
+pub mod sparse;
 pub mod text;
 pub mod totals;

@@ -1,9 +1,6 @@
 //! What is known about a file before it is read.
 
-use std::{
-    ops::Range,
-    sync::{Arc, atomic::AtomicU64},
-};
+use std::sync::{Arc, atomic::AtomicU64};
 
 use crate::{Charset, Decimal, Memory};
 
@@ -24,6 +21,10 @@ pub struct ReadOptions {
     pub missing: Vec<String>,
     /// Columns, by name or number, that hold categories whatever they look like.
     pub categorical: Vec<String>,
+    /// The index of the first feature in a LIBSVM file: 0 or 1.
+    pub index_base: Option<u32>,
+    /// Whether features that are mostly zero may come as [`SparseRows`](crate::SparseRows).
+    pub sparse: bool,
     /// Threads that parse.
     pub threads: usize,
     /// The most that a matrix may take.
@@ -42,6 +43,8 @@ impl Default for ReadOptions {
             charset: None,
             missing: Vec::new(),
             categorical: Vec::new(),
+            index_base: None,
+            sparse: false,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             memory: Memory::allowed(),
             bytes_read: Arc::default(),
@@ -56,5 +59,8 @@ pub(crate) struct Expected<'a> {
     pub for_model: bool,
     pub names: Vec<&'a str>,
     pub missing: &'a [String],
-    pub libsvm_indices: Option<Range<u64>>,
+    /// How many indices of a LIBSVM file it has a use for.
+    pub indices: u64,
+    /// The first of them, if it was trained on such a file.
+    pub first_index: Option<u64>,
 }

@@ -6,7 +6,7 @@ use super::{
     cells::{Cells, Heading},
     delimited::{fields::whole_records, layout::Layout, parse::parse},
     format::Markers,
-    libsvm,
+    libsvm::{self, Numbering},
     options::Expected,
     text::{Chunk, Text, count_lines, whole_lines, without_blank_end},
 };
@@ -32,8 +32,8 @@ const BYTES_PER_FEATURE: u64 = 1024;
 
 pub(crate) enum Input {
     Delimited(Box<Text>, Layout),
-    /// With the chunks that had to be read ahead to find the indices.
-    Libsvm(Box<Text>, Range<u64>, Vec<Chunk>),
+    /// With the chunks that had to be read ahead to find the base.
+    Libsvm(Box<Text>, Numbering, Vec<Chunk>),
     Array(Array),
 }
 
@@ -64,12 +64,18 @@ impl<'a> Reader<'a> {
         };
         let head = head(&mut text, options)?;
         if options.delimiter.is_none() && libsvm::recognises(head) {
-            let (indices, chunks) = match expected.libsvm_indices {
-                Some(indices) => (indices, Vec::new()),
-                None => measure_libsvm(&mut text, options)?,
+            let given = options.index_base.map(u64::from);
+            let (base, chunks) = match given.or(expected.first_index) {
+                Some(base) => (base, Vec::new()),
+                None if expected.for_model => {
+                    libsvm::find_base(&mut text, CHUNK_BYTES, expected.indices, options.memory)?
+                }
+                None => (0, Vec::new()),
             };
-            let heading = libsvm::heading(indices.clone());
-            return Ok(Self { input: Input::Libsvm(text, indices, chunks), heading, options, missing });
+            let features = expected.for_model.then_some(expected.indices);
+            let (numbering, heading) =
+                (Numbering { base, features, is_given: given.is_some() }, libsvm::heading(0..0));
+            return Ok(Self { input: Input::Libsvm(text, numbering, chunks), heading, options, missing });
         }
         let layout = Layout::find(head, options, &missing, &expected, notes)?;
         text.take(layout.start);
@@ -110,7 +116,7 @@ impl<'a> Reader<'a> {
                 map_in_order(threads, std::iter::from_fn(next), parse, sink)?;
                 text.report(notes);
             }
-            Input::Libsvm(mut text, indices, read_ahead) => {
+            Input::Libsvm(mut text, numbering, read_ahead) => {
                 // A short line can stand for a long row, so chunks are cut by their count of lines.
                 let next = || text.chunk(CHUNK_BYTES, whole_lines).transpose();
                 let chunks = read_ahead.into_iter().map(Ok).chain(std::iter::from_fn(next));
@@ -118,7 +124,14 @@ impl<'a> Reader<'a> {
                     Ok(chunk) => chunk.split(rows).into_iter().map(Ok).collect(),
                     Err(error) => vec![Err(E::from(error))],
                 });
-                map_in_order(threads, pieces, |chunk| work(libsvm::parse(&chunk, &indices, missing)?), sink)?;
+                let parse = |chunk| {
+                    let mut cells = libsvm::parse(&chunk, numbering, missing, self.options.memory)?;
+                    if width > 1 {
+                        cells.spread(width - 1, self.options.memory)?;
+                    }
+                    work(cells)
+                };
+                map_in_order(threads, pieces, parse, sink)?;
             }
             Input::Array(array) => {
                 let runs = (0..array.rows).step_by(rows).map(|first| Ok(first..array.rows.min(first + rows)));
@@ -138,7 +151,7 @@ impl<'a> Reader<'a> {
         }
         if ignored_values > 0 {
             let values = count(ignored_values, "value");
-            notes.push(message!("ignored {values} with an index that the model lacks"));
+            notes.push(message!("ignored {values} with an index that the model lacks; "; Setting::IndexBase, " says where they start"));
         }
         Ok(())
     }
@@ -176,24 +189,4 @@ fn head<'a>(text: &'a mut Text, options: &ReadOptions) -> Result<&'a [u8]> {
             length => Ok(&head[..length]),
         },
     }
-}
-
-/// Reads a LIBSVM file to its end, and refuses it as soon as its dense form cannot fit.
-fn measure_libsvm(text: &mut Text, options: &ReadOptions) -> Result<(Range<u64>, Vec<Chunk>)> {
-    let (mut extent, mut chunks) = (libsvm::Extent::default(), Vec::new());
-    let unread = std::iter::from_fn(|| text.chunk(CHUNK_BYTES, whole_lines).transpose());
-    map_in_order(
-        options.threads,
-        unread,
-        |chunk| Ok((libsvm::Extent::of(&chunk)?, chunk)),
-        |(more, chunk)| {
-            extent.add(more);
-            chunks.push(chunk);
-            let ((index, line), rows) = (extent.highest, count(extent.rows as usize, "row"));
-            options.memory.check(index.saturating_mul(8 * extent.rows + BYTES_PER_FEATURE), || {
-                format!("{rows} stored densely up to index {index}, which is on line {line}")
-            })
-        },
-    )?;
-    Ok((extent.indices(), chunks))
 }

@@ -168,6 +168,7 @@ fn libsvm_rows_become_dense() {
     assert_eq!(result.names, ["1", "2", "3"]);
     assert_eq!(result.matrix, [0.5, 0.0, 2.0, 0.0, -1.0, 0.0, 0.0, 0.0, 0.0]);
     assert_eq!(result.targets, classes(&[1, 0, 1], &["-1", "1"]));
+    assert_eq!(read("1 1:7\nNA 1:9 2:9\n0 2:8\n").matrix, [7.0, 0.0, 0.0, 8.0]);
     assert_eq!(read("1 0:7\n0 1:8\n").matrix, [7.0, 0.0, 0.0, 8.0]);
 }
 
