@@ -194,7 +194,7 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         step: &[f64],
         block_stride: usize,
     ) -> Result<(Vec<f64>, Response)> {
-        let Derivatives { value, reach, sums } =
+        let Derivatives { value, reach, sums, .. } =
             self.derivatives(at, block_stride, Derivative::HessianProduct(step.to_vec()))?;
         Ok((sums, Response { quadratic: value, reach }))
     }

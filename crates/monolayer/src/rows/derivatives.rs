@@ -66,6 +66,12 @@ pub enum Derivative {
     HessianProduct(Vec<f64>),
     /// The Gram matrix of the products of `u` with these vectors, as a packed lower triangle.
     GramInBasis(Vec<f64>),
+    /// Only uncentred: each row's scores.
+    Scores,
+    /// Only uncentred: each row's weight, and then its targets.
+    Targets,
+    /// Only uncentred: the sum of the rows times a factor for each row and output, laid out like a gradient.
+    Combination(Vec<f64>),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -75,6 +81,8 @@ pub struct Derivatives {
     /// See [`Response::reach`].
     pub reach: f64,
     pub sums: Vec<f64>,
+    /// Values for each row, which are joined and not added.
+    pub per_row: Vec<f64>,
 }
 
 impl Partial for Derivatives {
@@ -82,6 +90,7 @@ impl Partial for Derivatives {
         self.value += right.value;
         self.reach = self.reach.max(right.reach);
         add(&mut self.sums, &right.sums);
+        self.per_row.merge(&right.per_row);
     }
 }
 
@@ -144,6 +153,7 @@ pub(super) fn compute(
                 block.hessian(entries, panel, room, out)
             })
         }
+        Derivative::Scores | Derivative::Targets | Derivative::Combination(_) => Derivatives::default(),
         // Each panel changes the basis anew, so they are few.
         Derivative::GramInBasis(basis) => {
             triangle(0..basis.len() / job.width, 4 * PANEL, &|block, panel, room, out| {
@@ -271,7 +281,7 @@ impl Block<'_> {
             &mut sums,
         );
         sums.gradient.truncate(at.len());
-        *out = Derivatives { value: sums.loss, reach: 0.0, sums: sums.gradient };
+        *out = Derivatives { value: sums.loss, sums: sums.gradient, ..Derivatives::default() };
     }
 
     fn row_hessians(&self) -> Vec<f64> {

@@ -8,13 +8,13 @@ use monolayer_core::{
 };
 use monolayer_sparse::Sparse;
 
-use super::derivatives::{self, Derivatives};
+use super::derivatives::{self, Derivative, Derivatives};
 use super::spec::PassSpec;
 use super::sums::{ColumnMoments, DataSummary, RowSums};
 use super::uncentred::{Buffers, Reader};
 use crate::data::{Dataset, Storage, Target, narrowed_shift, typed};
 use crate::engine::{BackendChoice, Engine};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// What only rows in this process can do.
 pub(crate) trait InMemory: RowSums {
@@ -206,7 +206,17 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
         self.on_backend(spec, |backend, rows| backend.gram(request, rows))
     }
 
-    fn derivatives(&mut self, spec: &Arc<PassSpec>, request: derivatives::Request) -> Result<Derivatives> {
+    fn derivatives(
+        &mut self,
+        spec: &Arc<PassSpec>,
+        mut request: derivatives::Request,
+    ) -> Result<Derivatives> {
+        if let Derivative::Combination(factors) = &mut request.derivative {
+            if factors.len() < (self.first_row + self.data.selected().count()) * spec.outputs {
+                return Err(Error::Pieces("a piece's first row is not where the pieces before it end"));
+            }
+            factors.drain(..self.first_row * spec.outputs);
+        }
         let reader = Reader {
             data: &self.data,
             spec,

@@ -40,26 +40,32 @@ impl<T: Float> Reader<'_, T> {
             return derivatives::compute(data, rows, spec, request, engine, None);
         }
         let shift = &Shift::new(&spec.shift);
-        let scores = self.scorer(&request.at, shift, first);
+
         let mut products = |leaf: &Leaf| self.products(request.block_stride, shift, products, leaf);
         match &request.derivative {
-            Derivative::Gradient => products(&|rows, residuals, out| {
-                residuals.copy_from_slice(&scores(rows));
-                let block = RowLosses::new(data, spec, rows).with_features(Features {
-                    values: &[],
-                    width: 1,
-                    shift: None,
-                });
-                out.value = monolayer_sparse::residuals(
-                    &block,
-                    Rows::Span(0, rows.count()),
-                    residuals,
-                    &mut out.sums,
-                );
-            }),
+            Derivative::Gradient => {
+                let scores = self.scorer(&request.at, shift, first);
+                products(&|block, residuals, out| {
+                    let rows = rows.block(block);
+                    residuals.copy_from_slice(&scores(rows));
+                    let block = RowLosses::new(data, spec, rows).with_features(Features {
+                        values: &[],
+                        width: 1,
+                        shift: None,
+                    });
+                    out.value = monolayer_sparse::residuals(
+                        &block,
+                        Rows::Span(0, rows.count()),
+                        residuals,
+                        &mut out.sums,
+                    );
+                })
+            }
             Derivative::HessianProduct(step) => {
-                let moves = self.scorer(step, shift, second);
-                products(&|rows, factors, out| {
+                let (scores, moves) =
+                    (self.scorer(&request.at, shift, first), self.scorer(step, shift, second));
+                products(&|block, factors, out| {
+                    let rows = rows.block(block);
                     factors.copy_from_slice(&moves(rows));
                     let losses = RowLosses::new(data, spec, rows);
                     let response = losses.respond(&losses.hessians(|| scores(rows)), factors);
@@ -67,8 +73,41 @@ impl<T: Float> Reader<'_, T> {
                     order::sum_columns(factors, &mut out.sums);
                 })
             }
-            _ => derivatives::compute(data, rows, spec, request, engine, Some(&*scores)),
+            Derivative::Combination(all) => products(&|block, factors, out| {
+                factors.copy_from_slice(&all[block * BLOCK * spec.outputs..][..factors.len()]);
+                order::sum_columns(factors, &mut out.sums);
+            }),
+            Derivative::Scores => self.per_row(&*self.scorer(&request.at, shift, first)),
+            Derivative::Targets => self.per_row(&|rows| {
+                let losses = RowLosses::new(data, spec, rows);
+                let (targets, width) = losses.targets();
+                losses
+                    .weights
+                    .iter()
+                    .zip(targets.chunks(width))
+                    .flat_map(|(weight, targets)| [weight].into_iter().chain(targets))
+                    .copied()
+                    .collect()
+            }),
+            Derivative::Hessian { .. } | Derivative::GramInBasis(_) => derivatives::compute(
+                data,
+                rows,
+                spec,
+                request,
+                engine,
+                Some(&*self.scorer(&request.at, shift, first)),
+            ),
         }
+    }
+
+    fn per_row(&self, of_block: &BlockScores) -> Derivatives {
+        let rows = self.data.selected();
+        let nanoseconds =
+            self.sparse.map_or(self.spec.shift.len(), |sparse| sparse.row_nanoseconds(self.spec.outputs));
+        let leaf = |block, _: &mut Scratch<f64>, values: &mut Vec<f64>| *values = of_block(rows.block(block));
+        let mut per_row = self.engine.threads.fold(rows.blocks(), BLOCK * nanoseconds, leaf);
+        per_row.iter_mut().for_each(|value| *value += 0.0);
+        Derivatives { per_row, ..Derivatives::default() }
     }
 
     /// A row without weight gets the scores 0, whatever it holds.
@@ -125,7 +164,7 @@ impl<T: Float> Reader<'_, T> {
             let mut sums = Derivatives { sums: vec![0.0; outputs], ..Derivatives::default() };
             // The stride is a power of two, so blocks of zeros leave the tree of the others as it is.
             if index.is_multiple_of(stride) {
-                leaf(rows.block(index), factors, &mut sums)
+                leaf(index, factors, &mut sums)
             } else {
                 factors.fill(0.0)
             }
@@ -155,8 +194,8 @@ impl<T: Float> Reader<'_, T> {
     }
 }
 
-/// Writes a block's part of `R`, and its sums other than the product.
-type Leaf<'a> = dyn Fn(Rows, &mut [f64], &mut Derivatives) + Sync + 'a;
+/// Given its index, writes a block's part of `R`, and its sums other than the product.
+type Leaf<'a> = dyn Fn(usize, &mut [f64], &mut Derivatives) + Sync + 'a;
 
 #[derive(Default)]
 struct Products {

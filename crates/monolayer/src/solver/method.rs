@@ -7,10 +7,12 @@
 use monolayer_core::{Convexity, Link};
 
 use super::cost::{Cost, MOST_DENSE};
+use super::duality;
 use super::iterate::Iterate;
 use super::least_squares::LeastSquares;
 use super::output_curvature::centre;
 use super::preconditioner::Preconditioner;
+use super::row_coefficients::{self, RowCoefficients};
 use super::solution::Solution;
 use super::stopping::{StoppingRule, Tolerance};
 use super::working_set::WorkingSet;
@@ -30,6 +32,7 @@ pub(super) struct Methods {
     preconditioner: Option<Preconditioner>,
     least_squares: LeastSquares,
     working_set: WorkingSet,
+    row_coefficients: Option<RowCoefficients>,
 }
 
 impl Methods {
@@ -43,6 +46,7 @@ impl Methods {
             preconditioner: None,
             least_squares: LeastSquares::default(),
             working_set: WorkingSet::new(),
+            row_coefficients: None,
         }
     }
 
@@ -50,6 +54,12 @@ impl Methods {
     pub fn solve(&mut self, objective: &mut Objective, most_passes: f64) -> Result<Solution> {
         let mut rule = StoppingRule::new(objective, self.tolerance);
         let (problem, penalty) = (objective.coordinates.problem, objective.penalty);
+        let is_by_rows = row_coefficients::suits(objective);
+        if is_by_rows {
+            let method = self.row_coefficients.take().map_or_else(|| RowCoefficients::new(objective), Ok)?;
+            (self.last, self.start) = (None, Vec::new());
+            self.start = self.row_coefficients.insert(method).run(objective, &mut rule)?;
+        }
         let mut at = match self.last.take() {
             Some((mut at, old)) if (old.l1 > 0.0) == (penalty.l1 > 0.0) => {
                 at.change_penalty(objective, old);
@@ -65,16 +75,32 @@ impl Methods {
         };
         require!(at.value.is_finite(), "the loss at the starting weights is {}; start from zeros", at.value);
         objective.monitor.progress.objective = at.value;
-        if most_passes.is_finite() || problem.spec.loss.properties().convexity == Convexity::NonConvex {
-            self.quasi_newton(objective, &mut rule, &mut at, most_passes)?;
-        } else if penalty.l1 > 0.0 || problem.settings.positive {
-            self.non_smooth(objective, &mut rule, &mut at)?;
-        } else {
-            self.smooth(objective, &mut rule, &mut at)?;
+        if is_by_rows {
+            rule.judge(objective, &at, duality::from_gradient(objective, &at));
+        }
+        if !rule.is_met() {
+            self.descend(objective, &mut rule, &mut at, most_passes)?;
         }
         let solution = rule.finish(objective, &at);
         self.last = Some((at, penalty));
         Ok(solution)
+    }
+
+    fn descend(
+        &mut self,
+        objective: &mut Objective,
+        rule: &mut StoppingRule,
+        at: &mut Iterate,
+        most_passes: f64,
+    ) -> Result<()> {
+        let problem = objective.coordinates.problem;
+        if most_passes.is_finite() || problem.spec.loss.properties().convexity == Convexity::NonConvex {
+            self.quasi_newton(objective, rule, at, most_passes)
+        } else if objective.penalty.l1 > 0.0 || problem.settings.positive {
+            self.non_smooth(objective, rule, at)
+        } else {
+            self.smooth(objective, rule, at)
+        }
     }
 
     fn smooth(&mut self, objective: &mut Objective, rule: &mut StoppingRule, at: &mut Iterate) -> Result<()> {

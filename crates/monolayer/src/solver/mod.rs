@@ -3,7 +3,7 @@
 //! | file | job |
 //! | --- | --- |
 //! | `path`, `method`, `cost` | choose a method by its cost |
-//! | `least_squares`, `newton`, `working_set`, `quasi_newton`, `row_space` | the methods |
+//! | `least_squares`, `newton`, `working_set`, `quasi_newton`, `row_space`, `row_coefficients` | the methods |
 //! | `duality`, `newton_system`, `rounding`, `stopping` | bound the gap to the optimum, and decide by it |
 //! | `descent` | gradient descent and SGD |
 //!
@@ -28,6 +28,7 @@ mod preconditioner;
 mod proximal_step;
 mod quasi_newton;
 mod rounding;
+mod row_coefficients;
 mod row_space;
 mod solution;
 mod stopping;

@@ -101,8 +101,12 @@ impl StoppingRule {
 
     /// Notes a step.
     pub fn record(&mut self, objective: &mut Objective, at: &Iterate) {
-        objective.monitor.progress.objective = at.value;
-        self.losses.push(at.value);
+        self.record_value(objective, at.value);
+    }
+
+    pub fn record_value(&mut self, objective: &mut Objective, value: f64) {
+        objective.monitor.progress.objective = value;
+        self.losses.push(value);
     }
 
     /// Whether some bound has shown what `Converged` needs.
