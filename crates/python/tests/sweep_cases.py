@@ -7,6 +7,7 @@ import numpy as np
 LOSSES = {"linear": 0.36, "logistic": 0.3, "softmax": 0.26, "sigmoid-mse": 0.08}
 PENALTIES = {"none": 0.25, "l2": 0.37, "l1": 0.23, "elastic": 0.15}
 SHAPES = {"tall": 0.42, "square": 0.12, "wide": 0.26, "very wide": 0.16, "long": 0.02, "large": 0.02}
+MOSTLY_ZERO = 0.15
 TIGHTER = {np.float64: [1e-8, 1e-10, 1e-20], np.float32: [1e-5, 1e-6, 1e-20]}
 
 
@@ -107,6 +108,12 @@ def draw_columns(random, rows, features, dtype, traits):
         levels = random.integers(2, min(features, 8))
         plain[:, :levels] = np.eye(levels)[random.integers(levels, size=rows)]
         is_free[:levels] = False
+    # A stream of its own, so that the other traits keep their seeds.
+    thinning = random.spawn(1)[0]
+    if features > 10 and thinning.random() < MOSTLY_ZERO:
+        traits.append("mostly-zero")
+        is_full = thinning.random(features) < 0.02
+        plain *= (thinning.random(plain.shape) < spread(thinning, 0.01, 0.09)) | is_full
     if has("constant", 0.06):
         plain[:, random.integers(features)] = random.choice([0, 1, 0.1])
     x = plain.copy()
@@ -120,6 +127,7 @@ def draw_columns(random, rows, features, dtype, traits):
         is_free[-degrees] = False
     if has("shifted", 0.3):
         columns = some()
+        columns = columns[: 1 if "mostly-zero" in traits else None]
         x[:, columns] += is_free[columns] * spread(
             random, 3, 1e3 if dtype == np.float32 else 1e5, len(columns)
         )

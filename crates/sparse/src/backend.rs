@@ -96,7 +96,7 @@ impl<'a, T: Float> SparseBackend<'a, T> {
                 data.prefetch_target(coming as usize);
             }
             x.clear();
-            shift.for_each(matrix, row, |column, value| x.push((column, value)));
+            shift.read(matrix, row, &mut x);
             plain::scores(&x, parameters, &mut z);
             plain::forget_if_weightless(data.weight(row), &mut z);
             data.loss.residuals(&mut z[..], data.target(row), data.weight(row));

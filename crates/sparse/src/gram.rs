@@ -128,7 +128,10 @@ fn triangle<T: Float, U: Float>(
                 }
                 u.clear();
                 u.push((0, root));
-                centre.for_each(&sparse.matrix, row, |column, x| u.push((column + 1, x * scale[column] * root)));
+                centre.read(&sparse.matrix, row, &mut u);
+                for (column, x) in &mut u[1..] {
+                    (*column, *x) = (*column + 1, *x * scale[*column] * root);
+                }
                 for last in u.partition_point(|entry| entry.0 < first)..u.partition_point(|entry| entry.0 < end) {
                     let (start, left) = (row_start(u[last].0) - row_start(first), u[last].1);
                     for &(column, right) in &u[..=last] {

@@ -25,7 +25,7 @@ pub(crate) fn block<T: Float>(
 
     for (position, row) in rows.iter().enumerate() {
         x.clear();
-        shift.for_each(matrix, row, |column, value| x.push((column, value)));
+        shift.read(matrix, row, &mut x);
         scores(&x, parameters, z);
         forget_if_weightless(data.weight(row), z);
         let loss = data.loss.residuals(z, data.target(row), data.weight(row));

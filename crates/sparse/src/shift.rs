@@ -20,9 +20,20 @@ impl<U: Float> Shift<U> {
         Self(shift.iter().copied().enumerate().filter(|&(_, shift)| shift != U::ZERO).collect())
     }
 
-    /// Visits, by ascending column, the values of a shifted row that may be other than zero.
+    /// Appends, by ascending column, the values of a shifted row that may be other than zero.
+    #[inline(never)]
+    pub fn read<T: Float>(&self, matrix: &Compressed<T>, row: usize, out: &mut Vec<(usize, U)>) {
+        self.for_each(matrix, row, |column, value| out.push((column, value)));
+    }
+
+    /// Visits the same values.
     #[inline(always)]
-    pub fn for_each<T: Float>(&self, matrix: &Compressed<T>, row: usize, mut visit: impl FnMut(usize, U)) {
+    pub(crate) fn for_each<T: Float>(
+        &self,
+        matrix: &Compressed<T>,
+        row: usize,
+        mut visit: impl FnMut(usize, U),
+    ) {
         if self.0.is_empty() {
             return matrix.for_each(
                 matrix.span(row),

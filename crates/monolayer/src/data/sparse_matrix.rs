@@ -49,14 +49,14 @@ impl SparseMatrix<f32> {
     /// What [`narrow`](crate::narrow) makes of the same values, without the zeros.
     pub fn narrow(matrix: Matrix) -> Result<(Self, Vec<f64>)> {
         let (mut origin, mut narrowed) = (matrix.offsets()?, Self::new(matrix.width())?);
-        let (shift, mut entries) = (Shift::new(&origin), Vec::new());
+        let (shift, mut shifted, mut entries) = (Shift::new(&origin), Vec::new(), Vec::new());
         for row in 0..matrix.rows() {
-            entries.clear();
-            let mut push = |column, value: f64| entries.push((column, value as f32));
             typed!(matrix.values, storage => match storage {
-                Storage::Sparse(compressed) => shift.for_each(&compressed, row, push),
-                _ => storage.entries(row).for_each(|(column, x)| push(column, x.widen() - origin[column])),
+                Storage::Sparse(compressed) => shift.read(&compressed, row, &mut shifted),
+                _ => shifted.extend(storage.entries(row).map(|(column, x)| (column, x.widen() - origin[column]))),
             });
+            entries.clear();
+            entries.extend(shifted.drain(..).map(|(column, value)| (column, value as f32)));
             if let Some(&(feature, _)) = entries.iter().find(|entry| !entry.1.is_finite()) {
                 return Err(Error::OutOfRange { feature });
             }

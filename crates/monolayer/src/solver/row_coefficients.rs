@@ -104,6 +104,7 @@ pub(super) struct RowCoefficients {
     /// The square of the value that the biases' column of constants is taken to have.
     bias_factor: Option<f64>,
     at: Vector,
+    steps_remembered: usize,
 }
 
 impl RowCoefficients {
@@ -129,7 +130,17 @@ impl RowCoefficients {
             .iter_mut()
             .zip(biases)
             .for_each(|(score, (bias, offset))| *score = bias - offset);
-        Ok(Self { data, first_bias: rows * outputs, factors: factors.collect(), bias_factor: None, at })
+        // A past step costs about as much as three more entries in each row.
+        let steps_remembered =
+            ((problem.non_zeros / 3.0) as usize).max(16).min(steps_affordable(2 * at.scores.len()));
+        Ok(Self {
+            data,
+            first_bias: rows * outputs,
+            factors: factors.collect(),
+            bias_factor: None,
+            at,
+            steps_remembered,
+        })
     }
 
     /// Descends until the gradient should prove the required gap, and returns the point.
@@ -176,7 +187,7 @@ impl RowCoefficients {
         most_steps: usize,
         mut gradient: impl FnMut(&mut Self, &Residuals) -> Result<Option<Vector>>,
     ) -> Result<()> {
-        let (mut pairs, capacity) = (VecDeque::new(), steps_affordable(2 * self.at.scores.len()));
+        let mut pairs = VecDeque::new();
         let (mut residuals, mut last): (_, Option<(Vector, Vector)>) = (self.residuals(&self.at, 0.0), None);
         for _ in 0..most_steps {
             let Some(gradient) = gradient(self, &residuals)? else { break };
@@ -185,7 +196,7 @@ impl RowCoefficients {
                 change.add_scaled(1.0, &gradient);
                 let curvature = step.dot(&change);
                 if curvature > 0.0 {
-                    pairs.drain(..(pairs.len() + 1).saturating_sub(capacity));
+                    pairs.drain(..(pairs.len() + 1).saturating_sub(self.steps_remembered));
                     pairs.push_back(Pair(step, change, curvature));
                 }
             }
