@@ -12,7 +12,7 @@ NEAR = 2
 FAR = 4
 """So is one this many times slower than another library's."""
 MOST_SECONDS = 300
-TOLS = [float(f"{digit}e-{power}") for power in range(2, 17) for digit in (3, 1)]
+TOLS = [float(f"{digit}e{power}") for power in range(1, -17, -1) for digit in (3, 1)]
 
 
 def attempt(

@@ -33,7 +33,7 @@ class Problem:
 
     @property
     def dtype(self) -> str:
-        return f"f{8 * self.x.itemsize}"
+        return f"f{8 * self.x.dtype.itemsize}"
 
     def for_bridge(self) -> dict[str, Any]:
         return {**vars(self), "features": self.x.shape[1]}

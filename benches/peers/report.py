@@ -19,6 +19,7 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Race]], str]]] = {
     "fits": ("Fits to the optimum", tables.whole_jobs),
     "jobs": ("Other jobs", tables.whole_jobs),
     "wide": ("Wide data and L1", tables.wide),
+    "sparse": ("Sparse rows", tables.sparse),
 }
 
 
@@ -54,7 +55,8 @@ def machine_part(folder: Path, link: str) -> Iterator[str]:
                 yield f"![Roofline chart of the memory and arithmetic groups]({link}/{image})"
     if "criterion" in runs:
         yield f"#### `cargo bench`: {conditions(runs['criterion'])}"
-        yield tables.backends(estimates_of(folder))
+        estimates = estimates_of(folder)
+        yield from filter(None, [tables.backends(estimates), tables.inner_loops(estimates)])
 
 
 def headline(folder: Path) -> str:

@@ -21,10 +21,13 @@ LEAST_RATIO = {
     "L1": 1.5,
     "L2": 1.5,
     "drawn": 1.5,
+    "sparse softmax": 15,
+    "sparse pass": 2,
 }
-LEAST_MEAN = {"memory": 3, "classifier": 10, "L1": 3, "L2": 3, "drawn": 3}
+LEAST_MEAN = {"memory": 3, "classifier": 10, "L1": 3, "L2": 3, "drawn": 3, "sparse binary": 2}
 FINISHED, LEAST_OF_PEAK = 0.9, 0.85
 PYTHON = "Monolayer from Python"
+WITH_BIAS = "Monolayer with a bias"
 COMMAND_LINE = "Monolayer's command line"
 
 
@@ -151,32 +154,37 @@ def whole_jobs(races: list[Race]) -> str:
     return table(heading, map(row, races)) + means(races)
 
 
-def wide(races: list[Race]) -> str:
+def with_second(races: list[Race], headings: tuple[str, str], name: str, is_same_work: bool) -> str:
+    """Beside the usual columns, one for `name`, a second way to run Monolayer."""
+
     def row(race: Race) -> list[str]:
-        best, command = race.best("peer"), race.named(COMMAND_LINE)
+        best, cells = race.best("peer"), []
+        if second := race.named(name):
+            cells = [
+                spread(second),
+                *[f"**{times(best.median_seconds / second.median_seconds)}**"] * is_same_work,
+            ]
         others = [entry for entry in race.entries if entry.role == "peer" and entry != best]
         return [
             f"{race.ours.note}: {race.ours.rows:,} × {race.ours.features:,}",
             spread(race.ours),
             f"{spread(best)}, {best.contender}, {best.detail}",
             ratio(race),
-            f"{spread(command)}, **{times(best.median_seconds / command.median_seconds)}**"
-            if command
-            else "",
+            ", ".join(cells),
             "; ".join(f"{entry.contender} {duration(entry.median_seconds)}" for entry in others),
             verdict(race),
         ]
 
-    heading = [
-        "work",
-        "Monolayer, from Python",
-        "fastest peer",
-        "ratio",
-        "command line",
-        "other peers",
-        "target",
-    ]
+    heading = ["work", headings[0], "fastest peer", "ratio", headings[1], "other peers", "target"]
     return table(heading, map(row, races)) + means(races)
+
+
+def wide(races: list[Race]) -> str:
+    return with_second(races, ("Monolayer, from Python", "command line"), COMMAND_LINE, is_same_work=True)
+
+
+def sparse(races: list[Race]) -> str:
+    return with_second(races, ("Monolayer", "with a bias"), WITH_BIAS, is_same_work=False)
 
 
 def by_group(estimates: list[Estimate], kind: str) -> dict[str, dict[str, Estimate]]:
@@ -196,6 +204,18 @@ def backends(estimates: list[Estimate]) -> str:
         for group, found in by_group(estimates, kind).items()
     )
     return table(["benchmark", *names], rows)
+
+
+def inner_loops(estimates: list[Estimate]) -> str:
+    def row(name: str, plain: Estimate, tuned: Estimate) -> list[str]:
+        return [name, spread(plain), spread(tuned), times(plain.median_seconds / tuned.median_seconds)]
+
+    rows = [
+        row(f"`{kind}/{group}`", **found)
+        for kind in ("factor", "lasso", "products")
+        for group, found in by_group(estimates, kind).items()
+    ]
+    return table(["inner loop", "plain", "tuned", "speed-up"], rows) if rows else ""
 
 
 def shape_of(group: str) -> str:

@@ -1,14 +1,10 @@
-"""One library's process. It answers a line of JSON with a line of JSON, and does its own timing."""
+"""One library's process, for wide data and L1."""
 
-import json
-import os
 import sys
-import time
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,9 +12,8 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-from attempts import attempt
-from timing import settle
 from wide_solvers import LIBRARIES, Chosen, CrossValidation, Fitted, Task, adelie, ours
+from worker import Worker
 
 Layout = Literal["C", "F"]
 
@@ -37,15 +32,12 @@ def objectives(task: Task, answer: Fitted | Chosen) -> list[float]:
     return list(losses.mean(axis=0) + task.penalties * sizes.sum(axis=0))
 
 
-class Worker:
+class WideWorker(Worker):
     def __init__(self, library: str) -> None:
-        self.library = library
+        super().__init__(library)
         self.fits: dict[tuple[Any, ...], Callable[[], Any]] = {}
         self.tasks: dict[str, Task] = {}
         self.pools: Any = None
-
-    def version(self) -> str:
-        return metadata.version(self.library)
 
     def load(self, folder: str, kind: str, penalties: list[float]) -> None:
         for fit in self.fits.values():
@@ -58,7 +50,7 @@ class Worker:
             order: Task(kind, np.asarray(x, order=order), y, np.array(penalties)) for order in layouts
         }
 
-    def prepared(self, solver: str, tol: float, layout: Layout, threads: int) -> Callable[[], Any]:
+    def prepared(self, solver: str, tol: float, threads: int, layout: Layout = "F") -> Callable[[], Any]:
         key, task = (solver, tol, layout, threads), self.tasks[layout]
         if self.library == "monolayer":
             return partial(ours, import_module("monolayer"), task)
@@ -77,35 +69,9 @@ class Worker:
         self.pools.limit(limits=1 if task.kind == "folds" else threads)
         return self.fits[key]
 
-    def attempt(self, most_seconds: float, **setting: Any) -> Any:
-        return attempt(self.prepared(**setting), most_seconds, partial(objectives, self.tasks["C"]))
-
-    def time(self, repeats: int, **setting: Any) -> float:
-        fit = self.prepared(**setting)
-        start = time.perf_counter()
-        for _ in range(repeats):
-            answer = fit()
-        seconds = time.perf_counter() - start
-        self.answer = answer
-        return seconds
-
-    def objectives(self) -> list[float]:
-        return objectives(self.tasks["C"], self.answer)
-
-    def settle(self) -> None:
-        settle()
-
-
-def main() -> None:
-    # What a library prints must not be taken for an answer.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    warnings.simplefilter("ignore")
-    worker = Worker(sys.argv[1])
-    for line in sys.stdin:
-        name, arguments = json.loads(line)
-        print(json.dumps(getattr(worker, name)(**arguments)), file=answers, flush=True)
+    def summary(self, answer: Fitted | Chosen) -> list[float]:
+        return objectives(self.tasks["C"], answer)
 
 
 if __name__ == "__main__":
-    main()
+    WideWorker(sys.argv[1]).serve()

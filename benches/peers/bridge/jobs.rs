@@ -10,7 +10,8 @@ use monolayer::{
     Target, Values,
 };
 use monolayer_core::hardware::instruction_sets;
-use monolayer_core::{Data, Features, Float, Level, Loss, Step, Sums, Want};
+use monolayer_core::{Backend, Data, Features, Float, Level, Loss, Rows, Step, Sums, Want};
+use monolayer_sparse::{Compressed, Method, Sparse, SparseBackend};
 use monolayer_table::{ReadOptions, Roles, Source, Table};
 use serde::Deserialize;
 
@@ -42,6 +43,14 @@ enum Work {
     Pass {
         backend: String,
         problem: Problem,
+        parameters: Array,
+        out: Array,
+    },
+    /// The same on compressed rows, whose values are the problem's `x`. Their indices are `u32`.
+    SparsePass {
+        problem: Problem,
+        columns: Array,
+        starts: Array,
         parameters: Array,
         out: Array,
     },
@@ -112,6 +121,22 @@ impl Problem {
     }
 }
 
+fn passes<T: Float>(
+    mut backend: Box<dyn Backend<T>>,
+    rows: Rows<'static>,
+    parameters: Array,
+    out: Array,
+) -> Job {
+    let mut sums = Sums::default();
+    job(move |repeats| {
+        let pass = || Ok(backend.pass(parameters.read(), rows, Want::Both, &mut sums)?);
+        let (time, ()) = repeat(repeats, pass)?;
+        sums.finish();
+        answer(out, sums.gradient.iter().map(|sum| sum.widen()).chain([sums.loss]));
+        Ok(time)
+    })
+}
+
 pub fn prepare(json: &[u8]) -> Outcome<Job> {
     let request: Request = serde_json::from_slice(json)?;
     if request.dtype == f32::NAME { typed::<f32>(request) } else { typed::<f64>(request) }
@@ -132,15 +157,19 @@ where
             job(move |repeats| Ok(ceilings::multiply_add::<T>(level, count * repeats, threads)))
         }
         Work::Pass { backend, problem, parameters, out } => {
-            let (_, mut backend) = engine(&backend, level, threads)?.open(problem.data::<T>())?;
-            let (rows, mut sums) = (backend.data().features.rows(), Sums::default());
-            job(move |repeats| {
-                let pass = || Ok(backend.pass(parameters.read(), rows, Want::Both, &mut sums)?);
-                let (time, ()) = repeat(repeats, pass)?;
-                sums.finish();
-                answer(out, sums.gradient.iter().map(|sum| sum.widen()).chain([sums.loss]));
-                Ok(time)
-            })
+            let (_, backend) = engine(&backend, level, threads)?.open(problem.data::<T>())?;
+            passes(backend, problem.data::<T>().features.rows(), parameters, out)
+        }
+        Work::SparsePass { problem, columns, starts, parameters, out } => {
+            let (columns, starts) = (columns.read::<u32>().into(), starts.read::<u32>().into());
+            let matrix = Compressed::new(Some(problem.x.read::<T>()), columns, starts, problem.features)?;
+            let (rows, Engine { kernels, threads, .. }) =
+                (Rows::Span(0, matrix.rows()), engine("auto", level, threads)?);
+            let features = Features { values: &[], width: problem.features, shift: None };
+            let data = Data { features, ..problem.data() };
+            let backend =
+                SparseBackend::new(Sparse::new(matrix, level, threads), &kernels, data, Method::Tuned);
+            passes(Box::new(backend), rows, parameters, out)
         }
         Work::Epoch { problem, parameters, order, batch_size, rate, out } => {
             let (_, mut backend) = engine("auto", level, threads)?.open(problem.data::<T>())?;
