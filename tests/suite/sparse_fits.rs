@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use monolayer::random::Random;
 use monolayer::source::{Answer, Question, Source, shard};
 use monolayer::{
-    BackendChoice, CrossValidation, Dataset, Error, Fit, Loss, Matrix, Model, Scale, Settings, SparseMatrix,
-    Target, fit,
+    BackendChoice, CrossValidation, Dataset, Error, Fit, Init, Loss, Matrix, Model, Scale, Settings,
+    SparseMatrix, Target, fit,
 };
 use monolayer_suite::{Arrays, Sample, thin};
 
@@ -72,10 +72,37 @@ fn every_model_penalty_and_solver() {
 #[test]
 fn too_many_features_for_a_hessian() {
     for classes in [0, 2, 3] {
-        let sample = sample(520, 4_200, classes, 0.003);
+        let sample = sample(1_100, 4_200, classes, 0.003);
         let settings = Settings { l2: Some(1e-3), tolerance: Some(1e-7), ..Settings::default() };
         in_both_layouts(&sample, |data| outcome(converged(data, &settings), data));
     }
+}
+
+#[test]
+fn row_coefficients_reach_the_optimum_that_weights_do() {
+    let weights: Vec<f64> = (0..1_100).map(|row| f64::from(row % 4)).collect();
+    for (classes, bias) in [(0, true), (2, false), (2, true), (3, true)] {
+        let mut sample = Sample::correlated(1_100, 4_200, classes, 3);
+        thin(&mut sample.values, 4_200, 0.003, 3);
+        sample.values.iter_mut().step_by(4_200).for_each(|x| *x += 1e-3);
+        let arrays = Arrays::of(&sample.values, 4_200);
+        let matrix =
+            Matrix::sparse(&arrays.values[..], &arrays.columns[..], &arrays.starts[..], 4_200).unwrap();
+        let data = Dataset { matrix, weights: Some(&weights), ..sample.data() };
+        let settings = Settings { bias, ..Settings::default() };
+        let path =
+            monolayer::path(&data, &settings, &[1.0, 0.1], &mut |_| ControlFlow::Continue(())).unwrap();
+        // A start other than zeros lies outside the span of the rows, so it takes the other method.
+        let by_weights = converged(&data, &Settings { l2: Some(0.1), init: Init::Normal, ..settings });
+        assert_near(path[1].objective, by_weights.objective, 1e-6 * by_weights.objective);
+        assert!(path[1].gap.unwrap() <= 1e-6);
+    }
+}
+
+#[test]
+fn a_proof_on_a_sample_of_the_blocks() {
+    let sample = sample(9_000, 60, 3, 0.01);
+    in_both_layouts(&sample, |data| outcome(converged(data, &unscaled()), data));
 }
 
 #[test]
@@ -106,12 +133,12 @@ impl Source for Pieces<'_> {
 #[test]
 fn sparse_and_dense_shards_together() {
     for (width, density) in [(90, 0.02), (4_200, 0.003)] {
-        let (sample, settings) = (sample(600, width, 3, density), Settings::default());
+        let (sample, settings) = (sample(1_100, width, 3, density), Settings::default());
         let arrays = Arrays::of(&sample.values, width);
         let piece = |first: usize| {
-            let end = 600.min(first + 256);
+            let end = 1_100.min(first + 512);
             let matrix = match first {
-                256 => Matrix::new(&sample.values[first * width..end * width], width),
+                512 => Matrix::new(&sample.values[first * width..end * width], width),
                 _ => Matrix::sparse(
                     &arrays.values[..],
                     &arrays.columns[..],
@@ -122,7 +149,7 @@ fn sparse_and_dense_shards_together() {
             let target = Target::Classes { codes: &sample.codes[first..end], labels: &sample.labels };
             shard(&Dataset::new(matrix.unwrap(), target), first, BackendChoice::Auto, None).unwrap()
         };
-        let mut pieces = Pieces([0, 256, 512].map(piece).into());
+        let mut pieces = Pieces([0, 512, 1_024].map(piece).into());
         let spread =
             monolayer::fit_source(&mut pieces, &settings, &mut |_| ControlFlow::Continue(())).unwrap();
         assert_eq!(spread.model.digest(), converged(&sample.data(), &settings).model.digest());

@@ -20,6 +20,8 @@ const MOST_WRITTEN_OUT: [f64; 2] = [10.0, (1 << 22) as f64];
 /// The most values in L-BFGS's past steps, unless that leaves it fewer than [`LEAST_STEPS`].
 const MOST_REMEMBERED: usize = 1 << 25;
 const LEAST_STEPS: usize = 5;
+/// Below this cost of a pass, the rest of a step outweighs what skipping zeros saves.
+const LEAST_SPARSE_PASS: f64 = 2e6;
 /// The most past steps that L-BFGS keeps.
 const MOST_STEPS: usize = 32;
 
@@ -101,7 +103,8 @@ impl Cost {
         if problem.is_mostly_zero() {
             // Non-zeros are taken one at a time, and each weight is still read and written.
             let (entries, per_entry) = (problem.non_zeros + 1.0, 40.0 + 12.0 * outputs);
-            pass = pass.min(rows * (entries * per_entry + 60.0 * outputs) + 40.0 * per_output * outputs);
+            let skipping = rows * (entries * per_entry + 60.0 * outputs) + 40.0 * per_output * outputs;
+            pass = pass.min(skipping.max(LEAST_SPARSE_PASS));
             gram_row = gram_row.min(entries * (25.0 * entries + per_entry) + 500.0 + 60.0 * outputs);
         }
         let factors = OutputCurvature::new(problem).levels.len() as f64 * factoring(per_output) * widening;

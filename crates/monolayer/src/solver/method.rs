@@ -147,7 +147,18 @@ impl Methods {
             } else if turn == 0 {
                 let patience =
                     HESSIANS_OF_PATIENCE * self.cost.hessian_in_passes((2 * support).min(at.point.len()));
-                self.quasi_newton(objective, rule, at, rule.passes(objective) as f64 + patience.max(30.0))?;
+                // Working sets must be left some passes, unless the support is too large for them.
+                let left = if 2 * support > MOST_DENSE {
+                    f64::MAX
+                } else {
+                    0.5 * rule.passes_left(objective) as f64
+                };
+                self.quasi_newton(
+                    objective,
+                    rule,
+                    at,
+                    rule.passes(objective) as f64 + patience.min(left).max(30.0),
+                )?;
             } else if turn == 1 {
                 self.working_set.run(objective, rule, at, &self.cost, MOST_DENSE)?;
             } else if 2 * support > MOST_DENSE {
