@@ -43,9 +43,9 @@ pub use data::{Dataset, Matrix, SparseMatrix, Split, Target, TestSize, Values, n
 pub use engine::{BackendChoice, Engine};
 pub use error::{Error, Result, Setting};
 pub use fit::{
-    Fit, HeldOut, PathPoint, Validation, default_strengths, fit, fit_observed, fit_on, fit_path, fit_source,
-    path, path_points, source_path_points, sparse_working_bytes, threads_within_memory, validate,
-    validate_source, working_bytes,
+    Fit, HeldOut, NormalEquations, PathPoint, Validation, default_strengths, fit, fit_observed, fit_on,
+    fit_path, fit_source, leave_one_out, path, path_points, source_path_points, sparse_working_bytes,
+    threads_within_memory, validate, validate_source, working_bytes,
 };
 pub use label::Label;
 pub use model::{

@@ -127,7 +127,7 @@ pub(super) fn engine(data: &Dataset, models: usize, settings: &Settings) -> Resu
 }
 
 /// The memory is given back untouched.
-fn can_allocate(bytes: u64) -> bool {
+pub(super) fn can_allocate(bytes: u64) -> bool {
     let mut room = Vec::<u8>::new();
     let outcome = room.try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));
     std::hint::black_box(room);
