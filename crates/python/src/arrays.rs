@@ -1,6 +1,6 @@
-//! NumPy arrays, borrowed as the library's data.
+//! NumPy arrays and SciPy's sparse rows, borrowed as the library's data.
 
-use monolayer::{Dataset, Label, Matrix, Target};
+use monolayer::{Dataset, Error, Indices, Label, Malformed, Matrix, Target, Values};
 use numpy::ndarray::Dimension;
 use numpy::{
     Element, PyArray2, PyArrayMethods, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray,
@@ -48,6 +48,66 @@ impl<'py> Floats<'py> {
 }
 
 #[derive(FromPyObject)]
+pub enum Integers<'py> {
+    Narrow(PyReadonlyArray1<'py, i32>),
+    Wide(PyReadonlyArray1<'py, i64>),
+}
+
+impl Integers<'_> {
+    fn indices(&self) -> PyResult<Indices<'_>> {
+        Ok(match self {
+            Self::Narrow(array) => in_rows(array)?.into(),
+            Self::Wide(array) => in_rows(array)?.into(),
+        })
+    }
+}
+
+#[derive(FromPyObject)]
+enum Entries<'py> {
+    F64(PyReadonlyArray1<'py, f64>),
+    F32(PyReadonlyArray1<'py, f32>),
+}
+
+/// The fields of SciPy's compressed sparse rows.
+#[derive(FromPyObject)]
+pub struct Compressed<'py> {
+    data: Entries<'py>,
+    indices: Integers<'py>,
+    indptr: Integers<'py>,
+    shape: (usize, usize),
+}
+
+#[derive(FromPyObject)]
+pub enum Features<'py> {
+    Dense(Floats<'py>),
+    Sparse(Compressed<'py>),
+}
+
+impl Features<'_> {
+    pub fn matrix(&self) -> PyResult<Matrix<'_>> {
+        let Compressed { data, indices, indptr, shape } = match self {
+            Self::Dense(floats) => return floats.matrix(),
+            Self::Sparse(compressed) => compressed,
+        };
+        let values: Values = match data {
+            Entries::F64(array) => in_rows(array)?.into(),
+            Entries::F32(array) => in_rows(array)?.into(),
+        };
+        Matrix::sparse(values, indices.indices()?, indptr.indices()?, shape.1).or_raise()
+    }
+}
+
+/// Whether each row's indices ascend. It raises if they or the row pointers are out of range.
+#[pyfunction]
+pub fn is_canonical(py: Python<'_>, indices: Integers, indptr: Integers, width: usize) -> PyResult<bool> {
+    let (columns, starts) = (indices.indices()?, indptr.indices()?);
+    match py.detach(|| Matrix::sparse_ones::<f64>(columns, starts, width)) {
+        Err(Error::Sparse(Malformed::Unsorted { .. })) => Ok(false),
+        checked => checked.map(|_| true).or_raise(),
+    }
+}
+
+#[derive(FromPyObject)]
 enum Targets<'py> {
     Codes(PyReadonlyArray1<'py, u32>),
     Values(PyReadonlyArray2<'py, f64>),
@@ -56,7 +116,7 @@ enum Targets<'py> {
 /// The fields of `_rows.Rows`.
 #[derive(FromPyObject)]
 pub struct Rows<'py> {
-    matrix: Floats<'py>,
+    matrix: Features<'py>,
     target: Targets<'py>,
     #[pyo3(from_py_with = crate::labels::labels)]
     labels: Vec<Label>,

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 
 use monolayer::source::{self, BLOCK, Question, Source};
 use monolayer::{
-    Error, Observer, Settings, ValueSums, fit_source, source_path_points, threads_within_memory,
-    validate_source,
+    Error, NormalEquations, Observer, Settings, ValueSums, fit_source, source_path_points,
+    threads_within_memory, validate_source,
 };
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
@@ -227,4 +227,30 @@ pub fn validate_remote<'py>(
         validate_source((&mut whole, &mut training, test), settings, &strengths, keeps_fits, observer)
     })?;
     describe_fold(settings.py(), &path)
+}
+
+/// What `leave_one_out_of_piece` needs, as a message; `None` for wide data.
+#[pyfunction]
+pub fn normal_equations<'py>(
+    rows: RemoteRows,
+    settings: &Bound<'py, PyDict>,
+    strengths: Vec<f64>,
+) -> PyResult<Option<Bound<'py, PyBytes>>> {
+    let equations = rows.solve(settings, 0, |mut remote, settings, _| {
+        NormalEquations::of(&mut remote, settings, &strengths)
+    })?;
+    equations.map(|equations| encode(settings.py(), &equations)).transpose()
+}
+
+/// A worker's side of `leave_one_out`: the residuals of one piece.
+#[pyfunction]
+pub fn leave_one_out_of_piece<'py>(
+    equations: &[u8],
+    rows: Rows<'py>,
+    threads: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (py, data, threads) = (threads.py(), rows.dataset()?, count("n_threads", threads)?);
+    let equations: NormalEquations = decode(equations)?;
+    let residuals = without_gil(py, None, |observer| equations.leave_one_out(&data, threads, observer))?;
+    Ok(PyArray1::from_vec(py, residuals))
 }

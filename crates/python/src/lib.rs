@@ -17,9 +17,11 @@ mod settings;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use crate::arrays::is_canonical;
+    #[pymodule_export]
     use crate::cluster::{
-        Answer, SquareSums, ask, checksum, cover, fit_remote, path_remote, sibling, square_sums,
-        strongest_penalty_remote, validate_remote,
+        Answer, SquareSums, ask, checksum, cover, fit_remote, leave_one_out_of_piece, normal_equations,
+        path_remote, sibling, square_sums, strongest_penalty_remote, validate_remote,
     };
     #[pymodule_export]
     use crate::columns::transposed;
@@ -28,7 +30,7 @@ mod _native {
     #[pymodule_export]
     use crate::model::{classify, digest, load, predict, save};
     #[pymodule_export]
-    use crate::paths::{path, strongest_penalty, validate};
+    use crate::paths::{leave_one_out, path, strongest_penalty, validate};
     #[pymodule_export]
     use crate::rules::{default_loss, outputs};
 

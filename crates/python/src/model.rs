@@ -9,7 +9,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{Floats, empty, in_rows};
+use crate::arrays::{Features, Floats, empty, in_rows};
 use crate::columns::Columns;
 use crate::error::OrRaise;
 use crate::labels::{exact_label, labels};
@@ -105,7 +105,7 @@ pub fn load(py: Python<'_>, path: PathBuf) -> PyResult<(Bound<'_, PyDict>, Vec<S
 #[pyfunction]
 pub fn predict<'py>(
     model: Parts<'py>,
-    matrix: Floats<'py>,
+    matrix: Features<'py>,
     scores: bool,
     single: bool,
     threads: &Bound<'py, PyAny>,
@@ -127,7 +127,7 @@ pub fn predict<'py>(
 #[pyfunction]
 pub fn classify<'py>(
     model: Parts<'py>,
-    matrix: Floats<'py>,
+    matrix: Features<'py>,
     threads: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     fill(model.predictor()?, &matrix, threads, 1, |predictor, rows, out| {
@@ -135,27 +135,45 @@ pub fn classify<'py>(
     })
 }
 
-/// A new array with `width` values for each row of a row-major or column-major matrix.
+/// A new array with `width` values for each row of a row-major, column-major or sparse matrix.
 fn fill<'py, O: Element>(
     predictor: Predictor,
-    matrix: &Floats<'py>,
+    matrix: &Features<'py>,
     threads: &Bound<'py, PyAny>,
     width: usize,
     write: impl Fn(Predictor, Matrix, &mut [O]) -> monolayer::Result<()> + Sync,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, threads) = (threads.py(), count("n_threads", threads)?);
-    let array = empty::<O>(py, matrix.untyped().shape()[0], width.max(1))?;
-    let mut borrowed = array.readwrite();
-    let out = borrowed.as_slice_mut()?;
-    let chunk = |rows: Matrix, out: &mut [O]| write(predictor.threads(Some(1)), rows, out);
-    match matrix {
-        _ if matrix.untyped().is_c_contiguous() => {
+    let by_columns = match matrix {
+        Features::Dense(floats) if !floats.untyped().is_c_contiguous() => floats,
+        _ => {
             let rows = matrix.matrix()?;
-            py.detach(|| write(predictor.threads(threads), rows, out))
+            return filled(py, rows.rows(), width, |out| {
+                py.detach(|| write(predictor.threads(threads), rows, out)).or_raise()
+            });
         }
-        Floats::F64(array) => Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, chunk)))?,
-        Floats::F32(array) => Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, chunk)))?,
-    }
-    .or_raise()?;
+    };
+    let chunk = |rows: Matrix, out: &mut [O]| write(predictor.threads(Some(1)), rows, out);
+    filled(py, by_columns.untyped().shape()[0], width, |out| {
+        match by_columns {
+            Floats::F64(array) => {
+                Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, chunk)))?
+            }
+            Floats::F32(array) => {
+                Columns::new(array, threads).map(|all| py.detach(|| all.apply(out, chunk)))?
+            }
+        }
+        .or_raise()
+    })
+}
+
+fn filled<O: Element>(
+    py: Python<'_>,
+    rows: usize,
+    width: usize,
+    write: impl FnOnce(&mut [O]) -> PyResult<()>,
+) -> PyResult<Bound<'_, PyAny>> {
+    let array = empty::<O>(py, rows, width.max(1))?;
+    write(array.readwrite().as_slice_mut()?)?;
     Ok(array.into_any())
 }

@@ -61,6 +61,20 @@ pub fn strongest(source: &mut dyn Source, settings: &Settings) -> monolayer::Res
     Ok(if strengths.len() > 1 { strengths[0] } else { 0.0 })
 }
 
+/// Ridge's leave-one-out residuals, by strength, row and output.
+#[pyfunction]
+pub fn leave_one_out<'py>(
+    rows: Rows<'py>,
+    settings: &Bound<'py, PyDict>,
+    strengths: Vec<f64>,
+    poll: Option<Py<PyAny>>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (py, data, settings) = (settings.py(), rows.dataset()?, crate::settings::settings(settings)?);
+    let residuals =
+        without_gil(py, poll, |observer| monolayer::leave_one_out(&data, &settings, &strengths, observer))?;
+    Ok(PyArray1::from_vec(py, residuals))
+}
+
 /// A path for each pair of training and test rows.
 #[pyfunction]
 pub fn validate<'py>(

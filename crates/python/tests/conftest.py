@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import sklearn
 from distributed import Client, LocalCluster
+from scipy import sparse
 
 ROOT = Path(__file__).parents[3]
 SKLEARN = tuple(map(int, sklearn.__version__.split(".")[:2]))
@@ -20,6 +21,15 @@ def started(workers):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=workers, processes=True, **options) as cluster, Client(cluster) as client:
         yield client
+
+
+def mostly_zero(rows, features, classes=0, dtype=np.float64):
+    """Sparse rows, whose first column is full and far from zero, with noisy classes or values."""
+    random = np.random.default_rng([rows, features, classes])
+    X = random.normal(size=(rows, features)) * (random.random((rows, features)) < 0.07)
+    scores = X @ random.normal(size=(features, max(classes, 1))) + random.gumbel(size=(rows, max(classes, 1)))
+    X[:, 0] = random.normal(50, size=rows)
+    return sparse.csr_array(X.astype(dtype)), scores.argmax(axis=1) if classes else scores[:, 0]
 
 
 @pytest.fixture(scope="session")

@@ -6,14 +6,17 @@ import signal
 import time
 import tracemalloc
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import started
+from conftest import mostly_zero, started
 from distributed import futures_of, wait
+from scipy import sparse
 from sklearn.base import clone
+from sklearn.model_selection import ShuffleSplit
 
 import monolayer as ml
 from monolayer import _cluster, _native, _partitions, _tree
@@ -28,6 +31,10 @@ def assert_same_fit(estimator, X, y, weights=None, chunks=(UNEVEN, 3)):
     found = clone(estimator).fit(da.from_array(X, chunks), *lazy)
     assert found.digest_ == expected.digest_
     return found, expected
+
+
+def sparse_blocks(X, kind, chunks):
+    return da.from_array(X.toarray(), chunks).map_blocks(kind, meta=kind((0, 0), dtype=X.dtype))
 
 
 @pytest.mark.parametrize("workers", [1, 3])
@@ -64,6 +71,14 @@ def test_without_a_client_the_rows_are_fitted_here(synthetic):
     assert _partitions.current_client() is None
     assert_same_fit(ml.LogisticRegression(), *synthetic(ROWS, 7, 2))
     assert_same_fit(ml.Lasso(0.01), *synthetic(ROWS, 7))
+
+
+def test_without_a_client_sparse_blocks_are_fitted_here():
+    X, y = mostly_zero(ROWS, 30)
+    assert (
+        ml.Ridge().fit(sparse_blocks(X, sparse.coo_array, (UNEVEN, 20)), y).digest_
+        == ml.Ridge().fit(X, y).digest_
+    )
 
 
 class Written:
@@ -148,6 +163,57 @@ class TestTwoWorkers:
         search = ml.LogisticRegressionCV(Cs=[1e-4, 0.1], cv=2, scoring="neg_log_loss", refit=False)
         found, expected = assert_same_fit(search, *synthetic(ROWS, 4, 2))
         np.testing.assert_array_equal(found.scores_[1], expected.scores_[1])
+
+    @pytest.mark.parametrize("estimator", [ml.Ridge(), ml.LinearRegression(), ml.Lasso(0.3)], ids=str)
+    def test_wide_rows(self, estimator, synthetic):
+        assert_same_fit(estimator, *synthetic(300, 700), np.arange(300) % 3, chunks=(70, 400))
+
+    def test_a_path(self, synthetic):
+        X, y = synthetic(300, 700)
+        found, expected = (ml.lasso_path(rows, y, alphas=4, eps=0.3) for rows in (da.from_array(X, 70), X))
+        assert [part.tobytes() for part in found] == [part.tobytes() for part in expected]
+
+    @pytest.mark.parametrize("cv", [2, ShuffleSplit(1, random_state=0)], ids=["in order", "shuffled"])
+    def test_the_held_out_errors_of_a_path(self, cv, synthetic):
+        search = ml.ElasticNetCV(alphas=3, cv=cv)
+        found, expected = assert_same_fit(search, *synthetic(ROWS, 4), np.arange(ROWS) % 3)
+        assert found.mse_path_.tobytes() == expected.mse_path_.tobytes()
+
+    @pytest.mark.parametrize("shape", [(ROWS, 7), (300, 400)], ids=["tall", "wide"])
+    def test_leave_one_out(self, shape, synthetic):
+        X, y = synthetic(*shape)
+        search = ml.RidgeCV([1, 1e4], store_cv_results=True, alpha_per_target=True)
+        found, expected = assert_same_fit(
+            search, X, np.c_[y, y[::-1]], np.arange(len(y)) % 3, chunks=(999, 5)
+        )
+        assert found.cv_results_.tobytes() == expected.cv_results_.tobytes()
+
+    @pytest.mark.parametrize(
+        ("estimator", "classes", "kind"),
+        [
+            (ml.LogisticRegression(), 3, sparse.csr_matrix),
+            (ml.LogisticRegression(solver="liblinear"), 2, sparse.coo_array),
+            (ml.Lasso(0.01), 0, sparse.csc_array),
+            (ml.RidgeCV(), 0, sparse.coo_matrix),
+            (ml.RidgeCV([1, 1e3], cv=ShuffleSplit(1, random_state=0)), 0, sparse.csr_array),
+        ],
+        ids=str,
+    )
+    def test_sparse_blocks(self, estimator, classes, kind):
+        X, y = mostly_zero(ROWS, 30, classes, np.float32)
+        lazy = sparse_blocks(X, kind, (UNEVEN, 20))
+        found, expected = clone(estimator).fit(lazy, y), clone(estimator).fit(X.toarray(), y)
+        assert found.digest_ == expected.digest_
+        np.testing.assert_array_equal(found.predict(lazy).compute(), expected.predict(X))
+        assert found.score(lazy, y) == pytest.approx(expected.score(X, y), rel=1e-12)
+
+    def test_wide_sparse_blocks_that_are_too_large_to_gather(self):
+        X = sparse.random_array((1100, 5000), density=0.004, format="csr", rng=0)
+        y, chunks = np.arange(1100) % 3, [X[first : first + 400] for first in range(0, 1100, 400)]
+        lazy = da.concatenate(
+            [da.from_delayed(dask.delayed(part), part.shape, meta=X[:0]) for part in chunks]
+        )
+        assert ml.LogisticRegression().fit(lazy, y).digest_ == ml.LogisticRegression().fit(X, y).digest_
 
     def test_data_frames_and_unknown_chunk_sizes(self, synthetic):
         X, codes = synthetic(ROWS, 3, 2)

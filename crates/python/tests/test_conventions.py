@@ -19,6 +19,8 @@ ESTIMATORS = [
     ml.Lasso(),
     ml.ElasticNet(),
     ml.Ridge(positive=True),
+    ml.RidgeCV(),
+    ml.RidgeCV(cv=3),
     ml.LassoCV(alphas=10, cv=3),
     ml.ElasticNetCV(l1_ratio=[0.5, 1], alphas=10, cv=3),
     ml.GradientDescentClassifier(),
@@ -26,17 +28,18 @@ ESTIMATORS = [
     ml.GradientDescentClassifier(batch_size=8, scale="standard"),
     ml.GradientDescentRegressor(batch_size=8, scale="standard"),
 ]
+WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
 
 
 def expected_failures(estimator):
     if getattr(estimator, "batch_size", None) is not None:
         reason = "repeating a row changes the shuffled batches, and weighting it does not"
-        return {"check_sample_weight_equivalence_on_dense_data": reason}
+        return dict.fromkeys(WEIGHT_CHECKS, reason)
     if isinstance(estimator, ml.GradientDescentClassifier):
         return {"check_class_weight_classifiers": "100 plain steps barely move the intercept on raw features"}
     if SKLEARN == (1, 6) and estimator.get_params().get("solver") == "liblinear":
         reason = "this release's check merges the classes differently for the two fits"
-        return {"check_sample_weight_equivalence_on_dense_data": reason}
+        return dict.fromkeys(WEIGHT_CHECKS, reason)
     return {}
 
 

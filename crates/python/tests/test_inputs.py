@@ -135,8 +135,8 @@ def test_bad_data_is_named_with_its_place(synthetic):
             call(holed)
         with pytest.raises(ValueError, match="masked values"):
             call(np.ma.masked_invalid(holed))
-        with pytest.raises(TypeError, match="Sparse input is not supported"):
-            call(sparse.csr_array(X))
+    with pytest.raises(TypeError, match="Only X may be sparse"):
+        ml.Ridge().fit(X, sparse.csr_array(X))
     with pytest.raises(ValueError, match="target of row 7 is NaN"):
         ml.Ridge().fit(X, holed[:, 1])
     with pytest.raises(ValueError, match="y has masked values"):

@@ -14,10 +14,8 @@ from sklearn.model_selection import GroupKFold, ShuffleSplit
 
 import monolayer as ml
 
-pytestmark = [
-    pytest.mark.filterwarnings("error"),
-    pytest.mark.skipif(SKLEARN < (1, 9), reason="the parameters are those of scikit-learn 1.9"),
-]
+pytestmark = pytest.mark.filterwarnings("error")
+NEWEST = pytest.mark.skipif(SKLEARN < (1, 9), reason="the parameters are those of scikit-learn 1.9")
 TIGHT = {"tol": 1e-12, "max_iter": 200_000}
 SHAPES = pytest.mark.parametrize("shape", [(120, 8), (25, 60)], ids=["tall", "wide"])
 
@@ -31,6 +29,7 @@ def objective(X, y, weights, bias, alpha, share):
     return np.mean((y - X @ weights - bias) ** 2) / 2 + alpha * penalty
 
 
+@NEWEST
 @SHAPES
 @pytest.mark.parametrize("positive", [False, True])
 @pytest.mark.parametrize(("name", "extra"), [("lasso_path", {}), ("enet_path", {"l1_ratio": 0.3})])
@@ -51,7 +50,7 @@ def test_a_path_sorts_its_penalties_and_takes_a_start_and_a_column(synthetic):
     alphas, weights, _ = ml.Lasso.path(X, y[:, None], alphas=[0.01, 1, 0.1], coef_init=np.ones(5))
     assert alphas.tolist() == [1, 0.1, 0.01]
     assert_allclose(weights[0, :, 1], ml.Lasso(0.1, fit_intercept=False).fit(X, y).coef_, atol=1e-9)
-    assert ml.lasso_path(X, 0 * y, n_alphas=2)[0].tolist() == sk.lasso_path(X, 0 * y, alphas=2)[0].tolist()
+    assert ml.lasso_path(X, 0 * y, n_alphas=2)[0].tolist() == [1e-15, 1e-15]
 
 
 def test_the_grid_has_the_same_bits_everywhere():
@@ -80,6 +79,7 @@ def test_refusals(call, message, synthetic):
         call(*synthetic(30, 4))
 
 
+@NEWEST
 @SHAPES
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(

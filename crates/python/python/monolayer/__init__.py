@@ -8,6 +8,7 @@ from ._load import load
 from ._logistic import LogisticRegression
 from ._logistic_cv import LogisticRegressionCV
 from ._paths import enet_path, lasso_path
+from ._ridge_cv import RidgeCV
 
 __version__ = _native.VERSION
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "LogisticRegression",
     "LogisticRegressionCV",
     "Ridge",
+    "RidgeCV",
     "enet_path",
     "lasso_path",
     "load",

@@ -11,6 +11,7 @@ import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _native
@@ -79,6 +80,11 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             cls.__doc__ = inspect.cleandoc(cls.__doc__).format(
                 shared=_SHARED_PARAMETERS, stopping=_STOPPING_PARAMETERS, fitted=_SHARED_ATTRIBUTES
             )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")

@@ -18,12 +18,23 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import DataNode, List, Task, TaskRef
 from distributed import Future, default_client, futures_of, get_worker
+from scipy.sparse import issparse
 
 from . import _native
-from ._inputs import check_labels, check_values, class_codes, find_classes, float_type, in_place, row_major
+from ._inputs import (
+    as_rows,
+    check_labels,
+    check_values,
+    class_codes,
+    find_classes,
+    float_type,
+    in_place,
+    joined,
+    some_rows,
+)
 from ._interrupt import run_interruptibly
 from ._model import Array, Data, Fit, Fold, Path, Settings
-from ._partitions import chunked_like
+from ._partitions import chunked_like, no_rows
 from ._rows import Rows, Search, Split, settle_classes, weights_shape
 from ._tree import Nodes, cut, merge
 
@@ -42,6 +53,8 @@ class Remote(NamedTuple):
 
 class Pieces:
     """A `Source` on a cluster, from arrays of known shape. Its rows are released with this object."""
+
+    _targets: list[Future]
 
     def __init__(
         self, X: Data, y: Data, sample_weight: Data, *, classify: bool, classes: Array | None = None
@@ -69,6 +82,19 @@ class Pieces:
         by_split = [self._validate(searches, split, keeps_fits) for split in splits]
         return [list(folds) for folds in zip(*by_split, strict=True)]
 
+    def leave_one_out(self, settings: Settings, strengths: list[float]) -> Array:
+        equations = self._run(_native.normal_equations, settings, strengths)
+        weights = self._weights or [None] * len(self._matrices)
+        if equations is None:
+            X, y, w = (self._client.gather(each) for each in (self._matrices, self._targets, weights))
+            rows = Rows(as_rows(joined(X)), joined(y), None, joined(w) if self._weights else None)
+            return rows.leave_one_out(settings | {"n_threads": None}, strengths)
+        # As one task, the equations are sent to each worker once.
+        work = partial(_leave_one_out, equations, settings["n_threads"])
+        shared = dask.delayed(work, pure=False, traverse=False)
+        parts = [shared(*piece) for piece in zip(self._matrices, self._targets, weights, strict=True)]
+        return np.concatenate(_run(lambda _: self._client.compute(parts, sync=True)), axis=1)
+
     def _validate(self, searches: Sequence[Search], split: Split, keeps_fits: bool) -> list[Fold]:
         training, test = self._picked(split[0]), self._picked(split[1]) if len(split[1]) else None
 
@@ -84,28 +110,25 @@ class Pieces:
         """A copy of some rows, on the workers."""
         if len(rows) == 0:
             raise ValueError("there are no rows")
-        # Each run of rows that lie in one piece becomes a chunk.
-        homes = np.searchsorted(self._first_rows, rows, side="right") - 1
-        starts = [0, *(np.flatnonzero(np.diff(homes)) + 1)]
-        runs = [
-            (homes[start], run - self._first_rows[homes[start]])
-            for start, run in zip(starts, np.split(rows, starts[1:]), strict=True)
-        ]
+        lengths = np.diff(self._first_rows).tolist()
 
-        def pick(pieces: list[Future], like: Data) -> Data:
-            take = dask.delayed(_take, pure=False)
-            chunks = [
-                da.from_delayed(take(pieces[home], run), (len(run), *like.shape[1:]), meta=like)
-                for home, run in runs
-            ]
-            return da.concatenate(chunks)
+        def pick(pieces: list[Future], meta: Data, *width: int) -> Data:
+            chunks = zip(pieces, lengths, strict=True)
+            whole = da.concatenate(
+                [da.from_delayed(piece, (length, *width), meta=meta) for piece, length in chunks]
+            )
+            return whole[rows]
 
-        target = np.empty((0, self.widths[1])) if self.classes is None else np.empty(0, np.uint32)
-        weights = self._weights and pick(self._weights, np.empty(0))
-        picked = copy.copy(self)
-        picked._distribute(
-            pick(self._matrices, self._no_rows), pick(self._targets, target), weights, in_place
+        X, weights = (
+            pick(self._matrices, self._meta, self.widths[0]),
+            self._weights and pick(self._weights, np.empty(0)),
         )
+        if self.classes is None:
+            y = pick(self._targets, np.empty(0), self.widths[1])
+        else:
+            y = pick(self._targets, np.empty(0, np.uint32))
+        picked = copy.copy(self)
+        picked._distribute(X, y, weights, in_place)
         return picked
 
     def _distribute(self, X: Data, y: Data, sample_weight: Data, prepare: Callable[[Array], Array]) -> None:
@@ -115,7 +138,8 @@ class Pieces:
         threads = dict(sorted(self._client.nthreads().items())) or {None: 1}
         addresses = list(threads)
         self._workers = [worker for worker in addresses if worker] or None
-        row_bytes = X.shape[1] * float_type(X.dtype).itemsize
+        # The size of sparse rows is not known, so only the chunks that were given limit their pieces.
+        row_bytes = 1 if issparse(X._meta) else X.shape[1] * float_type(X.dtype).itemsize
         pieces = cut(X.chunks[0], row_bytes, list(threads.values()), self._chunk_locations(X, addresses))
         lengths, owners = zip(*pieces, strict=True)
         X, destinations = X.rechunk((lengths, -1)), [addresses[owner] for owner in owners]
@@ -126,8 +150,8 @@ class Pieces:
         if weights is not None and weights.ndim != 1:
             raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(X)} rows.")
 
-        self._no_rows = np.empty((0, X.shape[1]), float_type(X.dtype))
-        self._matrices = self._place(row_major, destinations, X)
+        self._meta = no_rows(float_type(X.dtype), is_sparse=issparse(X._meta))
+        self._matrices = self._place(as_rows, destinations, X)
         self._targets = self._place(prepare, destinations, y)
         self._weights = None if weights is None else self._place(check_values, destinations, weights)
 
@@ -202,10 +226,6 @@ def _run(solve: Callable[[Callable[[], None]], T]) -> T:
         return run_interruptibly(solve)
 
 
-def _take(piece: Data, rows: Array) -> Data:
-    return piece[rows]
-
-
 def _refer(futures: list[Future] | None, run: list[int]) -> List | None:
     return futures and List(*(TaskRef(futures[piece].key) for piece in run))
 
@@ -222,6 +242,18 @@ def _merge_classes(parts: list[Array]) -> Array:
     return find_classes(np.concatenate(parts))
 
 
+def _threads(asked: int | None) -> int:
+    return get_worker().state.nthreads if asked is None else asked
+
+
+def _leave_one_out(
+    equations: bytes, threads: int | None, matrix: Data, target: Array, weights: Array | None
+) -> Array:
+    weights = None if weights is None else in_place(weights)
+    rows = Rows(some_rows(matrix, slice(0, len(target))), in_place(target), None, weights)
+    return _native.leave_one_out_of_piece(equations, rows, _threads(threads)).reshape(-1, *target.shape)
+
+
 def _answer(
     classes: Array | None,
     all_rows: int,
@@ -229,18 +261,17 @@ def _answer(
     backend: str,
     threads: int | None,
     first_rows: list[int],
-    matrices: list[Array],
+    matrices: list[Data],
     targets: list[Array],
     weights: list[Array] | None,
 ) -> Nodes:
     """One worker's task."""
-    threads = get_worker().state.nthreads if threads is None else threads
     nodes: Nodes = {}
     for index, (first_row, matrix, target) in enumerate(zip(first_rows, matrices, targets, strict=True)):
-        for first, count in _native.cover((first_row, len(matrix)), all_rows):
+        for first, count in _native.cover((first_row, len(target)), all_rows):
             part = slice(first - first_row, first - first_row + count)
             weight = in_place(weights[index][part]) if weights else None
-            rows = Rows(in_place(matrix[part]), in_place(target[part]), classes, weight)
-            answer = _native.ask(question, rows, first, backend, threads)
+            rows = Rows(some_rows(matrix, part), in_place(target[part]), classes, weight)
+            answer = _native.ask(question, rows, first, backend, _threads(threads))
             nodes = merge(all_rows, [nodes, {(first, count): answer}])
     return nodes

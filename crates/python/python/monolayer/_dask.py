@@ -6,6 +6,7 @@ from functools import partial, reduce
 import dask
 import dask.array as da
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score
 from sklearn.utils import assert_all_finite
@@ -15,7 +16,7 @@ from sklearn.utils.validation import validate_data
 from . import _native
 from ._inputs import as_matrix, check_labels, check_values, check_weights, converters, dense, in_place
 from ._model import Array, Data, Model, Output
-from ._partitions import collection, map_rows
+from ._partitions import collection, map_rows, whole_rows
 
 
 def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
@@ -23,7 +24,7 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
     X = collection(X)
     if X.ndim != 2 or X.shape[1] == 0:
         raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimension(s) or no column.")
-    heading = dense(X._meta)
+    heading = X._meta if issparse(X._meta) else dense(X._meta)
     if isinstance(X, da.Array):
         if X.dtype.kind not in "fiubO":
             raise ValueError(f"X must hold real numbers, not {X.dtype}.")
@@ -36,7 +37,7 @@ def apply(model: Model, X: Data, output: Output, threads: int | None) -> Data:
     """`Model.apply` on each chunk, lazily."""
     if not isinstance(X, da.Array):
         X = X.astype(as_matrix(X._meta).dtype).to_dask_array()
-    X = (X.copy().compute_chunk_sizes() if np.isnan(X.size) else X).rechunk({1: -1})
+    X = whole_rows(X.copy().compute_chunk_sizes() if np.isnan(X.size) else X)
     meta = _apply(model, output, 1, np.empty((0, X.shape[1]), X.dtype))
     # As one task, a large model is sent to each worker once.
     shared = dask.delayed(partial(_apply, model, output, threads), pure=False, traverse=False)

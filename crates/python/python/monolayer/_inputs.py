@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, hstack, issparse, vstack
 from sklearn.base import BaseEstimator
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from . import _native
+from . import _native, _sparse
 from ._model import Array, Data
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -28,17 +28,46 @@ def is_dask(data: Data) -> bool:
     )
 
 
-def contiguous(matrix: Array) -> Array:
-    """The matrix as row-major or column-major float32 or float64, copied only if it is none of those."""
+def contiguous(matrix: Data) -> Data:
+    """The matrix as row-major, column-major or CSR float32 or float64, copied only if it is none of those."""
+    if not isinstance(matrix, np.ndarray):
+        return _sparse.canonical(matrix, float_type(matrix.dtype))
     if matrix.dtype in FLOATS and matrix.flags.forc and matrix.flags.aligned:
         return matrix
     return np.array(matrix, float_type(matrix.dtype), order="K")
 
 
-def row_major(matrix: Array, threads: int | None = 1) -> Array:
-    """The matrix as a fit takes it, copied only if it is not so already."""
-    matrix = contiguous(matrix)
-    return matrix if matrix.flags.c_contiguous else _native.transposed(matrix, threads)
+def row_major(matrix: Data, threads: int | None = 1) -> Data:
+    """A `contiguous` matrix as a fit takes it, copied only if it is not so already."""
+    return matrix if issparse(matrix) or matrix.flags.c_contiguous else _native.transposed(matrix, threads)
+
+
+def as_rows(X: Data) -> Data:
+    """A part of ``X`` as a fit takes it."""
+    return row_major(as_matrix(X))
+
+
+def some_rows(matrix: Data, rows: slice) -> Data:
+    """Consecutive rows of a matrix that a fit takes, as Rust can borrow them."""
+    return _sparse.view(matrix, rows) if issparse(matrix) else in_place(matrix[rows])
+
+
+def joined(parts: list[Data]) -> Data:
+    """The rows of some arrays, one after another; sparse if any of them is."""
+    return (
+        vstack([csr_array(part) for part in parts], "csr")
+        if any(map(issparse, parts))
+        else np.concatenate(parts)
+    )
+
+
+def with_constant(X: Data, value: float) -> Data:
+    """A part of ``X`` with one more feature, which is constant."""
+    matrix = as_matrix(X)
+    constant = np.full((matrix.shape[0], 1), value, matrix.dtype)
+    return as_rows(
+        hstack([matrix, csr_array(constant)], "csr") if issparse(matrix) else np.hstack([matrix, constant])
+    )
 
 
 def in_place(array: Data, dtype: type | None = None) -> Array:
@@ -54,6 +83,11 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
     """``X`` as a contiguous matrix. Its width and names are recorded, or compared."""
+    if issparse(X):
+        rows = contiguous(X)
+        if rows.shape[0] == 0:
+            raise ValueError(f"X must have rows and columns, but its shape is {X.shape}.")
+        return validate_data(estimator, rows, reset=reset, skip_check_array=True)
     # scikit-learn's checks take longer than a small fit, so they are left for the unusual.
     matrix, names = _plain(X)
     if matrix is not None and matrix.ndim == 2 and matrix.size > 0 and matrix.dtype.kind in "fiub":
@@ -66,25 +100,27 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
         if same_names and getattr(estimator, "n_features_in_", None) == matrix.shape[1]:
             return contiguous(matrix)
     return contiguous(
-        validate_data(estimator, dense(X), reset=reset, dtype="numeric", ensure_all_finite=False)
+        validate_data(
+            estimator, dense(X), reset=reset, accept_sparse=True, dtype="numeric", ensure_all_finite=False
+        )
     )
 
 
-def as_matrix(X: Data) -> Array:
+def as_matrix(X: Data) -> Data:
     """A part of ``X`` as the contiguous matrix that `check_features` would make of it."""
+    if issparse(X):
+        return contiguous(X)
     matrix, _ = _plain(X)
     if matrix is None or matrix.dtype.kind not in "fiub":
-        matrix = check_array(dense(X), dtype="numeric", ensure_all_finite=False, ensure_min_samples=0)
+        matrix = check_array(
+            dense(X), accept_sparse=True, dtype="numeric", ensure_all_finite=False, ensure_min_samples=0
+        )
     return contiguous(matrix)
 
 
 def converters(check_target: Callable[[Data], Array]) -> dict[str, Callable[[Data], Array]]:
     """For each argument of ``fit``, what makes a checked array of a part of it."""
-    return {"X": _as_rows, "y": check_target, "sample_weight": partial(check_values, name="sample_weight")}
-
-
-def _as_rows(X: Data) -> Array:
-    return row_major(as_matrix(X))
+    return {"X": as_rows, "y": check_target, "sample_weight": partial(check_values, name="sample_weight")}
 
 
 def _plain(X: Data) -> tuple[Array | None, list[str] | None]:
@@ -111,7 +147,7 @@ def _unwrapped(y: Data) -> Data:
 def dense(data: Data, name: str = "X") -> Data:
     """The data, unless it is stored in a way whose meaning a plain array would lose."""
     if issparse(data):
-        raise TypeError(f"Sparse input is not supported; pass {name}.toarray() if that fits in memory.")
+        raise TypeError(f"Only X may be sparse; pass {name}.toarray().")
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         raise ValueError(f"{name} has masked values; fill them, or leave their rows out.")
     return data

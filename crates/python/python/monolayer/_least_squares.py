@@ -289,7 +289,7 @@ class Lasso(ElasticNet):
     It is `ElasticNet` with ``l1_ratio=1``, and has the same other parameters and attributes.
     """
 
-    path = staticmethod(lasso_path)  # type: ignore[assignment]
+    path = staticmethod(lasso_path)
 
     def __init__(
         self,

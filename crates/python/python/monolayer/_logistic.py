@@ -1,6 +1,7 @@
 """Logistic and softmax regression."""
 
 import math
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import Classifier
-from ._inputs import float_type, is_dask, row_major
+from ._inputs import float_type, is_dask, with_constant
 from ._model import Array, Data, Fit, Model, Settings
 from ._parameters import ClassWeight, RandomState, class_factors, number, one_of, stopping
 from ._sources import rows_of_classes
@@ -80,9 +81,11 @@ class LogisticBase(Classifier):
             return X
         if not 0 < number("intercept_scaling", self.intercept_scaling) < math.inf:
             raise ValueError(f"intercept_scaling must be finite and above 0, not {self.intercept_scaling}")
-        floats = X.astype(float_type(X.dtype), copy=False)
-        widened = np.concatenate([floats, np.full_like(floats[:, :1], self.intercept_scaling)], axis=1)
-        return widened if is_dask(X) else row_major(widened)
+        widen = partial(with_constant, value=self.intercept_scaling)
+        if not is_dask(X):
+            return widen(X)
+        chunks, meta = (X.chunks[0], (X.shape[1] + 1,)), X._meta.astype(float_type(X.dtype))
+        return X.rechunk({1: -1}).map_blocks(widen, chunks=chunks, meta=meta)
 
     def _without_constant(self, fit: Fit) -> Fit:
         if not self._penalises_intercept():

@@ -31,7 +31,7 @@ class Model(NamedTuple):
         """Only weights, as a starting point for any loss and classes."""
         return cls("linear", (), weights, bias)
 
-    def apply(self, matrix: Array, output: Output, threads: int | None) -> Array:
+    def apply(self, matrix: Data, output: Output, threads: int | None) -> Array:
         """A row of numbers, or a class index, for each row of a contiguous matrix."""
         if output == "classes":
             return _native.classify(self, matrix, threads)[:, 0]

@@ -18,9 +18,10 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.task_spec import Task
 from distributed import Client, default_client, wait
+from scipy.sparse import csr_matrix, issparse
 
 from . import _native
-from ._inputs import is_dask
+from ._inputs import as_matrix, float_type, is_dask, joined
 from ._model import Array, Data
 
 T = TypeVar("T")
@@ -39,7 +40,8 @@ _ADVICE = "Call persist() on the data frame, and take X, y and the weights from 
 class _Summary(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    checksum: int
+    is_sparse: bool
+    checksums: list[int]
 
 
 class _Partition(NamedTuple):
@@ -64,6 +66,19 @@ def collection(data: Data) -> Data:
     return data if hasattr(data, "to_delayed") else da.asarray(data)
 
 
+def no_rows(dtype: np.dtype[Any], *, is_sparse: bool) -> Data:
+    """What stands for a chunk of a matrix, in Dask's ``meta``."""
+    return csr_matrix((0, 0), dtype=dtype) if is_sparse else np.empty((0, 0), dtype)
+
+
+def whole_rows(X: Data) -> Data:
+    """A Dask matrix whose chunks have all the columns."""
+    if issparse(X._meta) and X.numblocks[1] > 1:
+        # Dask slices blocks to join them, which not every sparse format allows.
+        X = X.map_blocks(as_matrix, meta=no_rows(float_type(X.dtype), is_sparse=True))
+    return X.rechunk({1: -1})
+
+
 def chunked_like(X: Data, data: Data, name: str) -> Data:
     """A target or weights of known length as a Dask array, in whole rows chunked like those of ``X``."""
     if isinstance(data, numbers.Real):
@@ -86,9 +101,7 @@ def materialize(inputs: Inputs, converters: Converters) -> dict[str, Data]:
     client = current_client()
     if client is None or "X" not in names:
         loaded = dask.compute(*partitions, optimize_graph=False)
-        arrays = [
-            np.concatenate(_nonempty(name, [each.arrays.get(name) for each in loaded])) for name in names
-        ]
+        arrays = [joined(_nonempty(name, [each.arrays.get(name) for each in loaded])) for name in names]
         return {**inputs, **dict(zip(names, arrays, strict=True))}
 
     with _shuffled_only_once(inputs):
@@ -117,14 +130,17 @@ def map_rows(function: Callable[..., T], inputs: Inputs, converters: Converters)
         if None not in results:
             return list(_nonempty("X", [result for part in results for result in part]))
     held = materialize(inputs, converters)
-    held["X"] = held["X"] if is_dask(held["X"]) else da.from_array(held["X"], ("auto", -1), name=False)
+    if not is_dask(held["X"]):
+        held["X"] = da.from_array(held["X"], -1 if issparse(held["X"]) else ("auto", -1), name=False)
     return map_rows(function, held, converters)
 
 
 def _call_if_aligned(function: Callable[..., T], names: set[str], partition: _Partition) -> list[T] | None:
     if not partition.arrays:
         return []
-    is_aligned = set(partition.arrays) == names and len(set(map(len, partition.arrays.values()))) == 1
+    is_aligned = (
+        set(partition.arrays) == names and len({array.shape[0] for array in partition.arrays.values()}) == 1
+    )
     return [function(**partition.arrays)] if is_aligned else None
 
 
@@ -151,8 +167,7 @@ def _row_chunks(name: str, data: Data) -> list[Delayed]:
         raise ValueError(f"{name} must have one or two dimensions, not {data.ndim}.")
     if not isinstance(data, da.Array):
         return list(data.to_delayed(optimize_graph=False))
-    whole_rows = data.rechunk({1: -1}) if data.ndim == 2 else data
-    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
+    return list((whole_rows(data) if data.ndim == 2 else data).to_delayed(optimize_graph=False).ravel())
 
 
 def _shuffles(data: Data) -> set[str]:
@@ -198,8 +213,13 @@ def _convert(converters: Converters, *chunks: Data) -> _Partition:
                 f"By their indexes, {one} and {other} have their rows in different orders. {_ADVICE}"
             )
     arrays = {name: converters[name](chunk) for name, chunk in present.items()}
-    summaries = {name: _Summary(array.shape, array.dtype, _checksum(array)) for name, array in arrays.items()}
+    summaries = {name: _summary(array) for name, array in arrays.items()}
     return _Partition(arrays, summaries)
+
+
+def _summary(array: Data) -> _Summary:
+    parts = (array.data, array.indices, array.indptr) if issparse(array) else (array,)
+    return _Summary(array.shape, array.dtype, issparse(array), [_checksum(part) for part in parts])
 
 
 def _checksum(array: Array) -> int:
@@ -215,10 +235,12 @@ def _summaries(partition: _Partition) -> dict[str, _Summary]:
 def _verified_array(name: str, partitions: Sequence[Data], summaries: Sequence[dict[str, _Summary]]) -> Data:
     """One input as a Dask array, which fails if a partition is rebuilt and differs."""
     # Partitions may differ in type, as when a merge leaves gaps in only some.
-    dtype = np.result_type(*{each.dtype for each in _nonempty(name, [each.get(name) for each in summaries])})
+    found = _nonempty(name, [each.get(name) for each in summaries])
+    dtype, is_sparse = np.result_type(*{each.dtype for each in found}), any(each.is_sparse for each in found)
+    meta = no_rows(dtype, is_sparse=is_sparse)
     chunks = [
         da.from_delayed(
-            dask.delayed(partial(_verified, name, dtype, first))(partition), first[name].shape, dtype
+            dask.delayed(partial(_verified, name, meta, first))(partition), first[name].shape, meta=meta
         )
         for partition, first in zip(partitions, summaries, strict=True)
         if name in first
@@ -226,10 +248,11 @@ def _verified_array(name: str, partitions: Sequence[Data], summaries: Sequence[d
     return da.concatenate(chunks)
 
 
-def _verified(name: str, dtype: np.dtype[Any], first: dict[str, _Summary], partition: _Partition) -> Array:
+def _verified(name: str, meta: Data, first: dict[str, _Summary], partition: _Partition) -> Data:
     if partition.summaries != first:
         raise RuntimeError(
             "A worker was lost, and Dask rebuilt its rows differently, as it may after a shuffle or a "
             "random step. Try again; rows that are read from files are always rebuilt the same."
         )
-    return partition.arrays[name].astype(dtype, copy=False)
+    array = partition.arrays[name].astype(meta.dtype, copy=False)
+    return csr_matrix(array) if issparse(meta) else array

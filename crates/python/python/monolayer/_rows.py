@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 from . import _native
 from ._interrupt import run_interruptibly
-from ._model import Array, Fit, Fold, Path, Settings
+from ._model import Array, Data, Fit, Fold, Path, Settings
 
 T = TypeVar("T")
 #: The numbers of some training rows, and of their test rows.
@@ -42,11 +42,14 @@ class Source(Protocol):
     ) -> list[list[Fold]]:
         """For each search, its path on each split."""
 
+    def leave_one_out(self, settings: Settings, strengths: list[float]) -> Array:
+        """Ridge's residual of each row while it is left out, indexed by strength, row and target."""
+
 
 class Rows(NamedTuple):
     """A `Source` in this process. ``target`` is class codes, or a column of values per output."""
 
-    matrix: Array
+    matrix: Data
     target: Array
     classes: Array | None
     weights: Array | None
@@ -76,6 +79,9 @@ class Rows(NamedTuple):
             [Fold.of(fold) for fold in self._run(_native.validate, settings, splits, strengths, keeps_fits)]
             for settings, strengths in searches
         ]
+
+    def leave_one_out(self, settings: Settings, strengths: list[float]) -> Array:
+        return self._run(_native.leave_one_out, settings, strengths).reshape(-1, *self.target.shape)
 
     def _run(self, native: Callable[..., T], *arguments: object) -> T:
         """Calls a native function, on a thread of its own if one step might keep Ctrl-C waiting."""

@@ -6,20 +6,38 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import sklearn
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
+from ._base import LinearModel
 from ._inputs import class_codes
+from ._least_squares import Ridge
 from ._logistic import LogisticRegression
 from ._model import Array, Data, Model, Output
 
 Scoring: TypeAlias = str | Callable[..., float] | None
 
 
-class EagerLogisticRegression(LogisticRegression):
+class _Eager(LinearModel):
     """A model as a scorer sees it. Scorers need predictions that are not lazy."""
 
     def _apply(self, X: Data, output: Output) -> Array:
         return np.asarray(super()._apply(X, output))
+
+
+class EagerLogisticRegression(LogisticRegression, _Eager):
+    pass
+
+
+class EagerRidge(Ridge, _Eager):
+    pass
+
+
+class Predicted(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Lets a scorer score predictions that are already made, by passing them as ``X``."""
+
+    def predict(self, X: Array) -> Array:
+        return X
 
 
 def scorer_for(scoring: Scoring) -> Any:

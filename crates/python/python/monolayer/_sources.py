@@ -51,7 +51,7 @@ def rows_of_values(X: Data, y: Data, sample_weight: Data) -> Source:
         return _cluster.Pieces(X, y, sample_weight, classify=False)
     values = check_values(y)
     target = values[:, None] if values.ndim == 1 else values
-    return Rows(X, target, None, check_weights(sample_weight, len(X)))
+    return Rows(X, target, None, check_weights(sample_weight, X.shape[0]))
 
 
 def rows_of_classes(
@@ -70,6 +70,6 @@ def rows_of_classes(
         return _cluster.Pieces(X, y, sample_weight, classify=True, classes=classes)
     labels = check_labels(y)
     classes = settle_classes(find_classes(labels), classes)
-    if len(labels) != len(X):
-        raise ValueError(f"X has {len(X)} rows, but y has {len(labels)}.")
-    return Rows(X, class_codes(labels, classes), classes, check_weights(sample_weight, len(X)))
+    if len(labels) != X.shape[0]:
+        raise ValueError(f"X has {X.shape[0]} rows, but y has {len(labels)}.")
+    return Rows(X, class_codes(labels, classes), classes, check_weights(sample_weight, X.shape[0]))
