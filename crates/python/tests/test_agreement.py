@@ -206,10 +206,12 @@ def test_only_a_low_max_iter_stops_early(table):
 
 
 @pytest.mark.parametrize(
-    "estimator", [ml.LogisticRegression(warm_start=True), ml.Lasso(0.01, warm_start=True)]
+    ("estimator", "shape"),
+    # On tall data the lasso takes one pass from anywhere.
+    [(ml.LogisticRegression(warm_start=True), (5000, 30)), (ml.Lasso(0.05, warm_start=True), (100, 600))],
 )
-def test_a_warm_start_begins_at_the_last_weights(estimator, synthetic):
-    X, y = synthetic(5000, 30, 3)
+def test_a_warm_start_begins_at_the_last_weights(estimator, shape, synthetic):
+    X, y = synthetic(*shape, 3)
     cold = clone(estimator).fit(X, y)
     warm = pickle.loads(pickle.dumps(cold)).fit(X, y)
     assert warm.n_iter_ < cold.n_iter_
