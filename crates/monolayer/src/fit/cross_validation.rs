@@ -1,7 +1,7 @@
 //! Choosing the penalty by stratified K-fold cross-validation.
 
-use super::folds::Folds;
-use super::outcome::{Fit, Validation};
+use super::folds::{Folds, MakeFit};
+use super::outcome::Validation;
 use crate::data::{Dataset, Split, Target, stratified_folds};
 use crate::error::{Error, Result, require};
 use crate::problem::Monitor;
@@ -26,7 +26,7 @@ pub(super) fn run(paths: &Folds, count: usize, monitor: &mut Monitor) -> Result<
     };
     // Under L1 one more path, which holds nothing out, shows which weights each penalty leaves.
     let extra = usize::from(whole.penalty_of(1.0).l1 > 0.0);
-    let keep = |fold: usize, fit: &dyn Fn() -> Result<Fit>| {
+    let keep = |fold: usize, fit: MakeFit| {
         let weights = if fold == count { fit()?.model.weights.concat() } else { Vec::new() };
         Ok(weights.into_iter().enumerate().filter(|(_, weight)| *weight != 0.0).collect::<Vec<_>>())
     };

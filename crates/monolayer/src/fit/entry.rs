@@ -147,7 +147,7 @@ pub fn validate_source(
 ) -> Result<Vec<HeldOut>> {
     let (_floats, mut monitor) = begin(settings, observer)?;
     let whole = Problem::new(&mut RemoteRows::new(whole), settings)?;
-    let (training, mut test) = (&mut RemoteRows::new(training), test.map(|test| RemoteRows::new(test)));
+    let (training, mut test) = (&mut RemoteRows::new(training), test.map(RemoteRows::new));
     let test = test.as_mut().map(|test| test as &mut dyn RowSums);
     let path = scored_path(&whole, strengths, (training, test), &mut monitor, &|fit| {
         keeps_fits.then(fit).transpose()

@@ -26,6 +26,9 @@ const SHORT_PASS_NANOSECONDS: usize = 500_000;
 /// How often the caller hears of paths that run on other threads.
 const BETWEEN_REPORTS: Duration = Duration::from_millis(10);
 
+/// Makes one strength's [`Fit`], for a caller who wants it.
+pub(super) type MakeFit<'a> = &'a dyn Fn() -> Result<Fit>;
+
 /// Paths that share a problem's settings and class weights.
 pub(super) struct Folds<'a> {
     pub data: &'a Dataset<'a>,
@@ -40,7 +43,7 @@ impl Folds<'_> {
         &self,
         count: usize,
         split: &(dyn Fn(usize) -> Split + Sync),
-        keep: &(dyn Fn(usize, &dyn Fn() -> Result<Fit>) -> Result<K> + Sync),
+        keep: &(dyn Fn(usize, MakeFit) -> Result<K> + Sync),
         monitor: &mut Monitor,
     ) -> Result<Vec<Vec<(HeldOut, K)>>> {
         let (solved, passes, is_cancelled) =
@@ -138,7 +141,7 @@ impl Folds<'_> {
         split: &Split,
         engine: &Engine,
         monitor: &mut Monitor,
-        keep: &dyn Fn(&dyn Fn() -> Result<Fit>) -> Result<K>,
+        keep: &dyn Fn(MakeFit) -> Result<K>,
     ) -> Result<Vec<(HeldOut, K)>> {
         let open = |rows| rows::open(&Dataset { rows: Some(rows), ..*self.data }, 0, engine.clone());
         let training = &mut *open(&split.train)?;
@@ -154,7 +157,7 @@ pub(super) fn scored_path<K>(
     strengths: &[f64],
     (training, mut test): (&mut dyn RowSums, Option<&mut dyn RowSums>),
     monitor: &mut Monitor,
-    keep: &dyn Fn(&dyn Fn() -> Result<Fit>) -> Result<K>,
+    keep: &dyn Fn(MakeFit) -> Result<K>,
 ) -> Result<Vec<(HeldOut, K)>> {
     let problem = whole.on_other_rows(training)?;
     let coordinates = &Coordinates::new(&problem);
