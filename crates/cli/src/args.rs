@@ -187,17 +187,20 @@ pub struct Fitting {
     #[arg(long, short, value_name = "COL,…", help_heading = COLUMNS)]
     pub target: Vec<String>,
     /// The targets, when DATA is a .npy matrix
-    #[arg(long, value_name = "FILE.npy", help_heading = COLUMNS, conflicts_with_all = ["target", "drop", "keep", "categorical"])]
+    #[arg(long, value_name = "FILE.npy", help_heading = COLUMNS, conflicts_with_all = ["target", "drop", "keep", "categorical", "text"])]
     pub labels: Option<PathBuf>,
     /// Leave these columns out
     #[arg(long, value_name = "COL,…", help_heading = COLUMNS)]
     pub drop: Vec<String>,
-    /// Use these though they look like identifiers, dates or free text
+    /// Use these though they look like identifiers, dates or codes
     #[arg(long, value_name = "COL,…", help_heading = COLUMNS)]
     pub keep: Vec<String>,
     /// Read these as categories though they hold numbers
     #[arg(long, value_name = "COL,…", help_heading = COLUMNS)]
     pub categorical: Vec<String>,
+    /// Make features of the words and word pairs in these
+    #[arg(long, value_name = "COL,…", help_heading = COLUMNS)]
+    pub text: Vec<String>,
     /// The column of row weights; with --labels, a file of them
     #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     pub weights: Option<String>,

@@ -83,7 +83,12 @@ impl Job {
         let dtype = args.dtype.unwrap_or(natural);
         // The layout changes no result, and a GPU takes only dense rows.
         let sparse = settings.backend != BackendChoice::Cuda;
-        let options = ReadOptions { categorical: args.categorical.clone(), sparse, ..options.clone() };
+        let options = ReadOptions {
+            categorical: args.categorical.clone(),
+            text: args.text.clone(),
+            sparse,
+            ..options.clone()
+        };
         let examples = Table::read(source, &options, notes)?.examples(&args.roles(), notes)?;
         let split = split(&examples.targets, args)?;
         let encoding = examples.learn_encoding(split.as_ref().map(|split| &split.train[..]), notes)?;

@@ -52,6 +52,7 @@ fn read_option(setting: Setting) -> &'static str {
         Setting::IndexBase => "--index-base",
         Setting::Missing => "--missing",
         Setting::Categorical => "--categorical",
+        Setting::Text => "--text",
         Setting::Target => "--target",
         Setting::TargetAsValues => "--model linear",
         Setting::TargetFile => "--labels",

@@ -4,7 +4,7 @@ use crate::{
     Encoded, Encoding, Notes, Result, Roles, Table, Targets, Task,
     columns::{roles::Assignment, target},
     encode::{
-        encoder::{encode_table, is_worth_compressing},
+        encoder::{encode_table, estimate_entries, is_worth_compressing},
         learn::Training,
     },
     error::fail,
@@ -66,9 +66,9 @@ impl Examples {
         encode_table(self.table, encoding, &sources, self.targets, self.weights, notes)
     }
 
-    /// If [`Examples::encode`] will give sparse rows, the most entries that they can have.
+    /// If [`Examples::encode`] will give sparse rows, about how many entries they will have.
     pub fn sparse_entries(&self, encoding: &Encoding) -> Option<usize> {
-        let entries = encoding.most_entries(&self.table.cells);
+        let entries = estimate_entries(&self.table.cells, encoding.roles().zip(0..));
         (self.table.may_be_sparse && is_worth_compressing(entries, self.rows(), encoding.features()))
             .then_some(entries)
     }

@@ -1,4 +1,4 @@
-//! LIBSVM files and one-hot columns, which stay sparse.
+//! LIBSVM files, one-hot columns and text, which stay sparse.
 
 use serde_json::json;
 
@@ -85,6 +85,23 @@ fn the_first_index_is_never_assumed() {
     assert_eq!(predict("", "1,0\n").succeeded().out, predict("", "0 1:1\n").out);
     folder.run_with("train - --index-base 0 --out m.json", "1 1:1\n2 2:1\n").succeeded();
     assert_eq!(folder.model("m.json")["features"], json!(["0", "1", "2"]));
+}
+
+#[test]
+fn a_model_of_text_shows_its_words_and_takes_new_text() {
+    let folder = Folder::new();
+    let review =
+        |row: usize| format!("it was {} like w{} and w{}", ["not good", "good"][row % 2], row % 61, row % 53);
+    folder.write(
+        "d.csv",
+        table("review,stars,y", 300, |row| format!("{},{},{}", review(row), row % 5, row % 2)),
+    );
+    assert_says(&folder.ok("train d.csv --text review --out m.json").out, &["review: not good"]);
+    assert_eq!(folder.json("evaluate m.json d.csv")["accuracy"], 1.0);
+    let out = folder
+        .run_with("predict m.json -", "stars,review\n1,\"It was NOT good, really\"\n1,it was good\n")
+        .out;
+    assert!(out.lines().skip(1).map(|line| &line[..1]).eq(["0", "1"]), "{out}");
 }
 
 #[test]

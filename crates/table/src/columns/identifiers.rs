@@ -1,10 +1,18 @@
 //! Recognises columns that name their rows instead of describing them: counters, identifiers, dates and free text.
 
+use foldhash::HashSet;
+
 use super::{
     levels::Level,
     table::{FEW_VALUES, Origin, Table, distinct},
+    words::gaps,
 };
-use crate::read::{cells::unnamed, names, number::is_whole};
+use crate::read::{
+    cells::{unnamed, word_index},
+    format::Meaning,
+    names,
+    number::is_whole,
+};
 
 const IDENTIFIER_ENDINGS: [&str; 5] = ["id", "uuid", "guid", "key", "아이디"];
 const COUNTER_NAMES: &str = "index idx row rownames rowname rownumber rownum rowid no nr num number sno srno slno \
@@ -64,17 +72,31 @@ pub(crate) fn is_date(text: &str) -> bool {
     }
 }
 
-/// Why a column of text would teach a model nothing that holds for new rows.
-pub(crate) fn unusable(levels: &[Level]) -> Option<&'static str> {
-    let cells: usize = levels.iter().map(|level| level.count).sum();
-    let spaces: usize = levels.iter().map(|level| level.name.matches(' ').count()).sum();
-    let (many, wordy) = (levels.len() > FEW_VALUES, spaces >= 4 * levels.len());
-    let seldom_repeated = (many && 2 * levels.len() > cells) || (levels.len() == cells && cells > 5);
-    if levels.len() > 2 && levels.iter().all(|level| is_date(&level.name)) {
-        Some("dates")
-    } else if wordy && (seldom_repeated || (many && 10 * levels.len() > cells)) {
-        Some("free text")
-    } else {
-        seldom_repeated.then_some("identifiers")
+fn seldom_repeat(values: usize, cells: usize) -> bool {
+    (values > FEW_VALUES && 2 * values > cells) || (values == cells && cells > 5)
+}
+
+/// Whether some cells of a column are sentences, few of them the same.
+pub(crate) fn is_free_text(table: &Table, column: usize, cells: impl Iterator<Item = f64>) -> bool {
+    if !table.words(column).any(|word| gaps(&word.text) >= 4) {
+        return false;
     }
+    let present: Vec<u64> =
+        cells.filter(|&cell| table.cells.meaning(cell) != Meaning::Missing).map(f64::to_bits).collect();
+    let (cells, seen) = (present.len(), present.into_iter().collect::<HashSet<u64>>());
+    let texts = seen
+        .iter()
+        .filter_map(|&bits| word_index(f64::from_bits(bits)))
+        .map(|index| &table.cells.words[index].text);
+    let (values, gaps) = (seen.len(), texts.map(|text| gaps(text)).sum::<usize>());
+    let are_many = table.columns[column].overflow.is_some() || (values > FEW_VALUES && 10 * values > cells);
+    gaps >= 4 * values && (are_many || seldom_repeat(values, cells))
+}
+
+/// Why a column's levels would teach a model nothing that holds for new rows.
+pub(crate) fn unusable(levels: &[Level]) -> Option<&'static str> {
+    if levels.len() > 2 && levels.iter().all(|level| is_date(&level.name)) {
+        return Some("dates");
+    }
+    seldom_repeat(levels.len(), levels.iter().map(|level| level.count).sum()).then_some("identifiers")
 }

@@ -6,3 +6,4 @@ pub mod roles;
 pub mod settle;
 pub mod table;
 pub mod target;
+pub mod words;

@@ -55,11 +55,13 @@ impl Assignment {
         let weights =
             roles.weights.as_ref().map(|name| names::find(&table.heading.names, name)).transpose()?;
         let mut taken = vec![None; table.columns.len()];
+        let texts: Vec<usize> = (0..taken.len()).filter(|&column| table.columns[column].is_text).collect();
         for (setting, columns) in [
             (Setting::Target, &targets[..]),
             (Setting::Weights, weights.as_slice()),
             (Setting::Drop, &dropped),
             (Setting::Keep, &kept),
+            (Setting::Text, &texts),
         ] {
             for &column in columns {
                 if let Some(other) = taken[column].replace(setting) {
@@ -71,7 +73,9 @@ impl Assignment {
             let free: Vec<usize> = (0..taken.len())
                 .filter(|&column| taken[column].is_none() && !table.is_padding(column))
                 .collect();
-            if free.is_empty() || (free.len() == 1 && kept.is_empty() && table.indices.is_empty()) {
+            if free.is_empty()
+                || (free.len() == 1 && kept.is_empty() && texts.is_empty() && table.indices.is_empty())
+            {
                 fail!("found {} to use, but a target and a feature are needed; ", count(free.len(), "column");
                     Setting::Delimiter, " sets what separates them");
             }

@@ -3,10 +3,11 @@
 use super::table::Table;
 use crate::{
     Decimal, Notes, ReadOptions, Result, Setting, Source,
+    error::fail,
     message::message,
     read::{
         cells::Heading,
-        delimited::formats::{MarkCounts, Parsing},
+        delimited::formats::{ColumnLayout, MarkCounts, Parsing},
         format::{Format, Markers, Meaning},
         names,
         number::{is_currency, unit_of},
@@ -29,6 +30,14 @@ impl Table {
                 column.format = Format { decimal: column.format.decimal, literal: true, ..Format::default() };
                 column.parsing = Parsing::Verbatim;
             }
+            for column in names::find_all(&reader.heading.names, &options.text)? {
+                if layout.columns[column].format.literal {
+                    fail!("{} is given to both ", quote(&reader.heading.names[column]); Setting::Categorical, " and ", Setting::Text);
+                }
+                layout.columns[column] = ColumnLayout { parsing: Parsing::Text, ..ColumnLayout::default() };
+            }
+        } else if !options.text.is_empty() {
+            fail!(""; Setting::Text, " is for the columns of a CSV file");
         }
         let mut table = Self::collect(reader, notes)?;
         number_features(&mut table, options);
@@ -61,7 +70,7 @@ fn late_unit(table: &Table, column: usize) -> Option<String> {
     let mut words = table.words(column).filter(|word| word.meaning == Meaning::Text);
     let unit = unit_of(&words.next()?.text)?;
     let fits = facts.format.unit.is_none()
-        && !facts.categorical
+        && !(facts.categorical || facts.is_text)
         && facts.overflow.is_none()
         && words.clone().all(|word| unit_of(&word.text) == Some(unit))
         && (is_currency(unit)

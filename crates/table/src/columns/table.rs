@@ -13,7 +13,7 @@ use crate::{
     message::message,
     read::{
         cells::{Cells, Heading, Word, unnamed, word_cell, word_index},
-        delimited::formats::MarkCounts,
+        delimited::formats::{MarkCounts, Parsing},
         format::{Format, Markers, Meaning},
         libsvm,
         number::{is_bound, is_whole, unit_of},
@@ -55,6 +55,8 @@ pub(crate) struct Column {
     pub marks: MarkCounts,
     /// The user says that it holds categories.
     pub categorical: bool,
+    /// The user or the model says that it holds text, so every cell is kept.
+    pub is_text: bool,
     /// The cell that stands for every text past [`MOST_WORDS`].
     pub overflow: Option<f64>,
 }
@@ -85,6 +87,7 @@ impl Table {
             Input::Delimited(_, layout) => {
                 for (column, sampled) in columns.iter_mut().zip(&layout.columns) {
                     (column.format, column.marks) = (sampled.format.clone(), sampled.marks);
+                    column.is_text = sampled.parsing == Parsing::Text;
                 }
                 words_are_full = layout.words_are_full.clone();
                 Origin::Delimited
@@ -150,7 +153,7 @@ impl Table {
 
     fn merge_word(&mut self, mut word: Word, known: &mut HashMap<(usize, String), usize>) -> f64 {
         let (column, key) = (&mut self.columns[word.column], (word.column, std::mem::take(&mut word.text)));
-        let is_full = column.words.len() >= MOST_WORDS;
+        let is_full = column.words.len() >= MOST_WORDS && !column.is_text;
         // A cell that shows a decimal mark must remain to be checked against the column's.
         let fits_mark = || column.format.decimal.is_some() || column.format.shown_mark(&key.1).is_none();
         let index = match (known.get(&key), word.meaning, column.overflow.and_then(word_index)) {
@@ -241,7 +244,7 @@ impl Table {
 
     /// What a column holds. A few words among numbers are an error.
     pub(crate) fn kind(&self, column: usize) -> Result<Kind> {
-        if self.columns[column].categorical {
+        if self.columns[column].categorical || self.columns[column].is_text {
             return Ok(Kind::Text);
         }
         let words_that =

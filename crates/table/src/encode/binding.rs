@@ -192,6 +192,7 @@ impl Binding<'_> {
             column.parsing = match &trained.role {
                 Role::Number { .. } => Parsing::Numbers,
                 Role::Category { .. } => Parsing::Verbatim,
+                Role::Text(_) => Parsing::Text,
                 Role::Target if with_targets && has_classes => Parsing::Verbatim,
                 Role::Target | Role::Weight if with_targets => Parsing::Numbers,
                 _ => continue,
@@ -229,7 +230,7 @@ impl Binding<'_> {
             let rows = cells.values.chunks_exact(cells.width);
             let carried =
                 rows.flat_map(|row| self.carried.iter().map(|&column| cells.text(row[column]))).collect();
-            let (block, replaced) = encoder.encode(cells, memory)?;
+            let (block, replaced) = encoder.encode(cells, memory, 1)?;
             Ok::<_, E>((work(Block { carried, ..block })?, replaced))
         };
         let mut pass_on = |(done, replaced)| {

@@ -5,10 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use super::encoding::{Column, Encoding, Role};
+use super::{
+    encoding::{Column, Encoding, Role},
+    vocabulary::Vectoriser,
+};
 use crate::{
-    Memory, Notes, Result, SparseRows, Table, Targets,
+    Error, Memory, Notes, Result, SparseRows, Table, Targets,
     columns::{identifiers::is_date, levels::Lookup},
+    map_in_order,
     message::message,
     read::{
         cells::{Cells, Heading, Word, word_index},
@@ -46,6 +50,18 @@ pub(crate) fn is_worth_compressing(entries: usize, rows: usize, features: usize)
     entries <= rows.saturating_mul(features) / 8
 }
 
+/// About how many features of `cells` are not zero. `roles` come with their columns.
+pub(crate) fn estimate_entries<'a>(cells: &Cells, roles: impl Iterator<Item = (&'a Role, usize)>) -> usize {
+    const TEXT_PER_ENTRY: usize = 3;
+    let entries = |(role, column): (&Role, usize)| match role {
+        Role::Text(_) => {
+            cells.column(column).map(|cell| cells.prose(cell).len()).sum::<usize>() / TEXT_PER_ENTRY
+        }
+        _ => cells.rows() * usize::from(role.is_feature()),
+    };
+    cells.sparse.as_ref().map_or_else(|| roles.map(entries).sum(), |sparse| sparse.values.len())
+}
+
 /// `sources` has the table's column for each of the encoding's.
 pub(crate) fn encode_table(
     table: Table,
@@ -56,13 +72,15 @@ pub(crate) fn encode_table(
     notes: &mut Notes,
 ) -> Result<Encoded> {
     let encoder = Encoder::new(encoding, sources, &table.heading, table.may_be_sparse);
-    let (Block { matrix, sparse, .. }, replaced) = encoder.encode(table.cells, table.memory)?;
+    let (Block { matrix, sparse, .. }, replaced) =
+        encoder.encode(table.cells, table.memory, table.threads)?;
     replaced.report(&table.heading, notes);
     Ok(Encoded { matrix, sparse, targets, weights })
 }
 
 /// What becomes of a column. `at` is the index of its first feature.
-enum Rule {
+enum Rule<'a> {
+    Text { at: usize, vectoriser: Vectoriser<'a> },
     Skip,
     Number { at: usize, fill: Option<f64> },
     Category { at: usize, lookup: Lookup, missing: Option<usize>, has_dates: bool },
@@ -70,10 +88,11 @@ enum Rule {
 
 /// An encoding laid over one file's columns.
 pub(crate) struct Encoder<'a> {
-    encoding: &'a Encoding,
+    /// The roles that give features, in order, each with its column in the file.
+    roles: Vec<(&'a Role, usize)>,
     may_be_sparse: bool,
     /// One for each column of the file.
-    rules: Vec<Rule>,
+    rules: Vec<Rule<'a>>,
     features: usize,
     heading: Heading,
 }
@@ -107,11 +126,20 @@ impl<'a> Encoder<'a> {
                         has_dates: levels.iter().all(|level| is_date(level)),
                     };
                 }
+                (Role::Text(vocabulary), Some(source)) => {
+                    rules[source] = Rule::Text { at, vectoriser: Vectoriser::new(vocabulary) }
+                }
                 _ => {}
             }
             at += role.features();
         }
-        Self { encoding, may_be_sparse, rules, features: encoding.features(), heading: heading.clone() }
+        let roles = encoding
+            .roles()
+            .zip(sources)
+            .filter(|(role, _)| role.is_feature())
+            .filter_map(|(role, source)| Some((role, (*source)?)))
+            .collect();
+        Self { roles, may_be_sparse, rules, features: encoding.features(), heading: heading.clone() }
     }
 
     /// The most that a row of features takes, beyond what it took in a LIBSVM file.
@@ -128,7 +156,7 @@ impl<'a> Encoder<'a> {
     fn resolve(&self, word: &Word, replaced: &mut Replacements) -> Result<f64> {
         match (&self.rules[word.column], word.meaning) {
             _ if word.count == 0 => Ok(0.0),
-            (Rule::Skip, _) => Ok(0.0),
+            (Rule::Skip | Rule::Text { .. }, _) => Ok(0.0),
             (Rule::Number { .. }, Meaning::Number(number)) => Ok(number),
             (Rule::Number { fill: Some(fill), .. }, Meaning::Missing | Meaning::Placeholder) => {
                 *replaced.filled.entry(word.column).or_default() += word.count;
@@ -158,42 +186,53 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    /// The feature that a cell sets, and its value. `resolved` has what each word becomes.
+    /// Visits the features that a cell sets, ascending, with their values. `resolved` has what each word becomes.
     #[inline]
-    fn entry(
+    fn entries(
         &self,
-        column: usize,
-        cell: f64,
+        cells: &Cells,
+        (column, cell): (usize, f64),
         resolved: &[f64],
         replaced: &mut Replacements,
-    ) -> Option<(usize, f64)> {
+        mut visit: impl FnMut(usize, f64),
+    ) {
         let word = word_index(cell).map(|word| resolved[word]);
         match &self.rules[column] {
-            Rule::Number { at, .. } => Some((*at, word.unwrap_or(cell))),
+            Rule::Number { at, .. } => visit(*at, word.unwrap_or(cell)),
             Rule::Category { at, lookup, .. } => {
                 let level = word.unwrap_or_else(|| {
                     let text = canonical(cell);
                     replaced.level(lookup.find(&text, Some(cell)), column, &text, 1)
                 });
-                (!level.is_nan()).then(|| (at + level as usize, 1.0))
+                if !level.is_nan() {
+                    visit(at + level as usize, 1.0);
+                }
             }
-            Rule::Skip => None,
+            Rule::Text { at, vectoriser } => {
+                vectoriser
+                    .entries(&cells.prose(cell))
+                    .into_iter()
+                    .for_each(|(term, value)| visit(at + term, value));
+            }
+            Rule::Skip => {}
         }
     }
 
     /// Turns cells into features, in whichever layout suits them.
-    pub fn encode(&self, mut cells: Cells, memory: Memory) -> Result<(Block, Replacements)> {
+    pub fn encode(&self, mut cells: Cells, memory: Memory, threads: usize) -> Result<(Block, Replacements)> {
         let (mut block, mut replaced) = (Block::default(), Replacements::default());
         let resolved: Vec<f64> =
             cells.words.iter().map(|word| self.resolve(word, &mut replaced)).collect::<Result<_>>()?;
-        let entries = self.encoding.most_entries(&cells);
+        let entries = estimate_entries(&cells, self.roles.iter().copied());
         match (
             cells.sparse.take(),
             self.may_be_sparse && is_worth_compressing(entries, cells.rows(), self.features),
         ) {
             (Some(sparse), true) => block.sparse = Some(sparse),
             (Some(sparse), false) => block.matrix = sparse.to_dense(None, self.features, memory)?,
-            (None, true) => block.sparse = Some(self.sparse(&cells, &resolved, memory, &mut replaced)?),
+            (None, true) => {
+                block.sparse = Some(self.sparse(&cells, &resolved, memory, threads, &mut replaced)?)
+            }
             (None, false) => block.matrix = self.dense(cells, &resolved, memory, &mut replaced)?,
         }
         Ok((block, replaced))
@@ -204,36 +243,42 @@ impl<'a> Encoder<'a> {
         cells: &Cells,
         resolved: &[f64],
         memory: Memory,
+        threads: usize,
         replaced: &mut Replacements,
     ) -> Result<SparseRows> {
-        let first_feature = |column: usize| match self.rules[column] {
-            Rule::Number { at, .. } | Rule::Category { at, .. } => Some((at, column)),
-            Rule::Skip => None,
+        const RUN_ROWS: usize = 512;
+        let encode = |run: &[f64]| {
+            let (mut sparse, mut replaced) = (SparseRows::default(), Replacements::default());
+            for row in run.chunks_exact(cells.width) {
+                for &(_, column) in &self.roles {
+                    self.entries(cells, (column, row[column]), resolved, &mut replaced, |feature, value| {
+                        if value != 0.0 {
+                            sparse.push(feature, value);
+                        }
+                    });
+                }
+                sparse.end_row();
+            }
+            Ok::<_, Error>((sparse, replaced))
         };
-        let mut in_order: Vec<(usize, usize)> = (0..cells.width).filter_map(first_feature).collect();
-        in_order.sort_unstable();
-        let mut sparse = SparseRows::default();
-        sparse.reserve(cells.rows() * in_order.len(), memory)?;
-        for row in cells.values.chunks_exact(cells.width) {
-            let entries = in_order
-                .iter()
-                .filter_map(|&(_, column)| self.entry(column, row[column], resolved, replaced));
-            entries.filter(|entry| entry.1 != 0.0).for_each(|(feature, value)| sparse.push(feature, value));
-            sparse.end_row();
-        }
-        Ok(sparse)
+        let mut all = SparseRows::default();
+        map_in_order(threads, cells.values.chunks(RUN_ROWS * cells.width).map(Ok), encode, |(run, more)| {
+            replaced.add(more);
+            all.append(&run, memory)
+        })?;
+        Ok(all)
     }
 
     /// A row-major matrix, in the cells' own memory.
     fn dense(
         &self,
-        cells: Cells,
+        mut cells: Cells,
         resolved: &[f64],
         memory: Memory,
         replaced: &mut Replacements,
     ) -> Result<Vec<f64>> {
         let (rows, width, features) = (cells.rows(), cells.width, self.features);
-        let mut values = cells.values;
+        let mut values = std::mem::take(&mut cells.values);
         if features > width {
             let job =
                 || format!("{} of {} after one-hot encoding", count(rows, "row"), count(features, "feature"));
@@ -257,8 +302,10 @@ impl<'a> Encoder<'a> {
                 _ => by_cell.push(column),
             }
         }
-        let (mut copy, has_categories) =
-            (vec![0.0; width], self.rules.iter().any(|rule| matches!(rule, Rule::Category { .. })));
+        let (mut copy, has_zeros) = (
+            vec![0.0; width],
+            self.rules.iter().any(|rule| matches!(rule, Rule::Category { .. } | Rule::Text { .. })),
+        );
         for index in 0..rows {
             // A matrix that grows is written from its end, so that no row is overwritten before it is read.
             let row = if features > width { rows - 1 - index } else { index };
@@ -268,14 +315,14 @@ impl<'a> Encoder<'a> {
             }
             copy.copy_from_slice(&values[row * width..][..width]);
             let encoded = &mut values[row * features..][..features];
-            if has_categories {
+            if has_zeros {
                 encoded.fill(0.0);
             }
             runs.iter().for_each(|(run, to)| encoded[*to..][..run.len()].copy_from_slice(&copy[run.clone()]));
             for &column in &by_cell {
-                if let Some((feature, value)) = self.entry(column, copy[column], resolved, replaced) {
-                    encoded[feature] = value;
-                }
+                self.entries(&cells, (column, copy[column]), resolved, replaced, |feature, value| {
+                    encoded[feature] = value
+                });
             }
         }
         values.truncate(rows * features);

@@ -4,10 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::read::{
-    cells::{Cells, unnamed},
-    format::Format,
-};
+use super::vocabulary::Vocabulary;
+use crate::read::{cells::unnamed, format::Format};
 
 /// The version of the model file that a new encoding needs.
 pub(crate) const FILE_FORMAT: u64 = 2;
@@ -49,6 +47,8 @@ pub(crate) enum Role {
         levels: Vec<String>,
         missing: bool,
     },
+    /// A feature for each term.
+    Text(Vocabulary),
     Target,
     Weight,
     LeftOut {
@@ -73,6 +73,7 @@ impl Role {
         match self {
             Self::Number { .. } => 1,
             Self::Category { levels, missing } => levels.len() + usize::from(*missing),
+            Self::Text(vocabulary) => vocabulary.terms.len(),
             _ => 0,
         }
     }
@@ -99,7 +100,7 @@ impl Encoding {
         self.roles().map(Role::features).sum::<usize>().saturating_add(self.indices.clone().size_hint().0)
     }
 
-    /// A name for each feature: the column's, or `column=level`.
+    /// A name for each feature: the column's, `column=level`, or `column: term`.
     pub fn feature_names(&self) -> Vec<String> {
         let mut names: Vec<String> = self.indices.clone().map(|index| index.to_string()).collect();
         for Column { name, role, .. } in &self.columns {
@@ -108,6 +109,9 @@ impl Encoding {
                 Role::Category { levels, missing } => {
                     let levels = levels.iter().map(String::as_str).chain(missing.then_some("(missing)"));
                     names.extend(levels.map(|level| format!("{name}={level}")));
+                }
+                Role::Text(vocabulary) => {
+                    names.extend(vocabulary.terms.iter().map(|term| [name, ": ", term].concat()))
                 }
                 _ => {}
             }
@@ -148,16 +152,8 @@ impl Encoding {
         count_up.then(|| first..first + self.columns.len() as u64 - 1)
     }
 
-    /// The most features of `cells` that are not zero.
-    pub(crate) fn most_entries(&self, cells: &Cells) -> usize {
-        match &cells.sparse {
-            Some(sparse) => sparse.values.len(),
-            None => cells.rows() * self.roles().filter(|role| role.is_feature()).count(),
-        }
-    }
-
     pub(crate) fn is_numeric(&self) -> bool {
-        !self.roles().any(|role| matches!(role, Role::Category { .. }))
+        !self.roles().any(|role| matches!(role, Role::Category { .. } | Role::Text(_)))
     }
 
     pub(crate) fn roles(&self) -> impl Iterator<Item = &Role> {

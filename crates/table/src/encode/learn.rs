@@ -5,11 +5,12 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use super::{
     encoding::{Column, Encoding, FILE_FORMAT, Role},
     means::means,
+    vocabulary::Vocabulary,
 };
 use crate::{
     Notes, Result, Setting, Table, Targets,
     columns::{
-        identifiers::{is_counter, unusable},
+        identifiers::{is_counter, is_free_text, unusable},
         levels::count_levels,
         roles::Assignment,
         table::{Kind, MOST_WORDS},
@@ -26,10 +27,12 @@ use crate::{
 
 /// The commonest levels of a column that get a feature each, unless the user asks for the column by name.
 const MOST_LEVELS: usize = 1000;
+const FREE_TEXT: &str = "free text";
+const NO_TERMS: &str = "texts that share no word";
 
 /// Whether a column that was left out for `reason` could help a model. Whole sentences as categories cannot.
 fn is_worth_keeping(reason: &str) -> bool {
-    !["dropped", "empty", "free text", "the same in every row"].contains(&reason)
+    !["dropped", "empty", FREE_TEXT, NO_TERMS, "the same in every row"].contains(&reason)
 }
 
 /// A table with the rows that an encoding is learnt from.
@@ -46,6 +49,16 @@ impl Training<'_> {
         let (table, means) = (self.table, means(self.table, self.rows, weights)?);
         let roles = means.iter().enumerate().map(|(column, &mean)| self.role(column, mean, notes));
         let mut roles = roles.collect::<Result<Vec<_>>>()?;
+        if !roles.iter().any(Role::is_feature) {
+            for (column, role) in
+                roles.iter_mut().enumerate().filter(|(_, role)| **role == Role::left_out(FREE_TEXT))
+            {
+                if table.columns[column].overflow.is_some() {
+                    fail!("{} has over {} texts; give it to ", quote(table.name(column)), grouped(MOST_WORDS); Setting::Text);
+                }
+                *role = self.text(column)?;
+            }
+        }
         // With nothing else to go by, a column that runs 1, 2, 3 … must be the feature.
         if !roles.iter().any(Role::is_feature)
             && let Some(column) =
@@ -59,7 +72,7 @@ impl Training<'_> {
             if roles.iter().any(|role| matches!(role, Role::LeftOut { reason } if is_worth_keeping(reason))) {
                 fail!("no column is left to predict from; "; Setting::Keep, " brings one back");
             }
-            fail!("no column of numbers or categories is left to predict from");
+            fail!("no column is left to predict from");
         }
         let column = |(index, role): (usize, Role)| {
             let is_read = !matches!(role, Role::LeftOut { .. });
@@ -79,6 +92,17 @@ impl Training<'_> {
         })
     }
 
+    fn cells(&self, column: usize) -> impl Iterator<Item = f64> {
+        let rows = self.rows.map_or(self.table.cells.rows(), <[u32]>::len);
+        (0..rows).map(move |at| self.table.cells.get(self.rows.map_or(at, |rows| rows[at] as usize), column))
+    }
+
+    fn text(&self, column: usize) -> Result<Role> {
+        let texts = self.cells(column).map(|cell| self.table.cells.prose(cell));
+        let vocabulary = Vocabulary::learn(texts, self.table.memory)?;
+        Ok(if vocabulary.terms.is_empty() { Role::left_out(NO_TERMS) } else { Role::Text(vocabulary) })
+    }
+
     fn role(&self, column: usize, mean: Option<f64>, notes: &mut Notes) -> Result<Role> {
         let (table, facts) = (self.table, &self.table.columns[column]);
         if self.assignment.targets.binary_search(&column).is_ok() {
@@ -87,6 +111,8 @@ impl Training<'_> {
             return Ok(Role::Weight);
         } else if self.assignment.dropped.binary_search(&column).is_ok() {
             return Ok(Role::left_out("dropped"));
+        } else if facts.is_text {
+            return self.text(column);
         }
         let forced = facts.categorical || self.assignment.kept.binary_search(&column).is_ok();
         let name = || quote(table.name(column));
@@ -114,15 +140,17 @@ impl Training<'_> {
                 return Ok(Role::Number { fill: mean });
             }
             Kind::Numbers | Kind::Empty => return Ok(Role::left_out("empty")),
+            Kind::Text if !forced && is_free_text(table, column, self.cells(column)) => {
+                return Ok(Role::left_out(FREE_TEXT));
+            }
             Kind::Text if facts.overflow.is_none() => {}
             Kind::Text if forced => {
                 fail!("{} has more than the limit of {} categories", name(), grouped(MOST_WORDS))
             }
             Kind::Text => return Ok(Role::left_out("identifiers")),
         }
-        let (rows, mut level_notes) = (self.rows.map_or(table.cells.rows(), <[u32]>::len), Vec::new());
-        let cell = |at: usize| table.cells.get(self.rows.map_or(at, |rows| rows[at] as usize), column);
-        let (mut levels, missing) = count_levels(table, column, kind, (0..rows).map(cell), &mut level_notes);
+        let mut level_notes = Vec::new();
+        let (mut levels, missing) = count_levels(table, column, kind, self.cells(column), &mut level_notes);
         let uninformative = match levels.len() {
             0 => Some("empty"),
             1 if missing == 0 && !forced => Some("the same in every row"),
@@ -154,6 +182,11 @@ impl Training<'_> {
                     let gaps = if *missing { " and missing" } else { "" };
                     encoded.push(format!("{} ({}{gaps})", name(), count(levels.len(), "value")));
                 }
+                Role::Text(vocabulary) => {
+                    let terms = grouped(vocabulary.terms.len());
+                    notes
+                        .push(message!("made tf-idf features of {terms} words and word pairs in {}", name()));
+                }
                 Role::Number { .. } | Role::Target => {
                     let unit = self.table.columns[column].format.unit.as_ref();
                     units.extend(unit.map(|unit| format!("{} in {}", quote(unit), name())));
@@ -166,7 +199,11 @@ impl Training<'_> {
         }
         for (reason, names) in left_out {
             let note = message!("left out {} as {reason}", list(names));
-            notes.push(if is_worth_keeping(reason) { note.overruled_by(Setting::Keep) } else { note });
+            notes.push(match reason.as_str() {
+                FREE_TEXT => note.then("; ").then(Setting::Text).then(" makes features of its words"),
+                reason if is_worth_keeping(reason) => note.overruled_by(Setting::Keep),
+                _ => note,
+            });
         }
         if !units.is_empty() {
             notes

@@ -5,3 +5,4 @@ pub mod encoder;
 pub mod encoding;
 pub mod learn;
 mod means;
+mod vocabulary;

@@ -1,6 +1,6 @@
 //! Rows of cells, eight bytes each, so that they can become the matrix in place.
 
-use std::{hash::Hash, ops::Range};
+use std::{borrow::Cow, hash::Hash, ops::Range};
 
 use foldhash::HashMap;
 
@@ -83,6 +83,15 @@ impl Cells {
 
     pub fn text(&self, cell: f64) -> String {
         word_index(cell).map_or_else(|| canonical(cell), |index| self.words[index].text.clone())
+    }
+
+    /// What a cell says, which is nothing if it is missing.
+    pub fn prose(&self, cell: f64) -> Cow<'_, str> {
+        match word_index(cell).map(|index| &self.words[index]) {
+            Some(Word { meaning: Meaning::Missing, .. }) => "".into(),
+            Some(word) => word.text.as_str().into(),
+            None => canonical(cell).into(),
+        }
     }
 
     /// Counts a cell of the word that `known` has for `key`. If there is none yet, `new` makes it.

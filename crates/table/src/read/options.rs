@@ -21,6 +21,8 @@ pub struct ReadOptions {
     pub missing: Vec<String>,
     /// Columns, by name or number, that hold categories whatever they look like.
     pub categorical: Vec<String>,
+    /// Columns of text, whose words and word pairs become features.
+    pub text: Vec<String>,
     /// The index of the first feature in a LIBSVM file: 0 or 1.
     pub index_base: Option<u32>,
     /// Whether features that are mostly zero may come as [`SparseRows`](crate::SparseRows).
@@ -43,6 +45,7 @@ impl Default for ReadOptions {
             charset: None,
             missing: Vec::new(),
             categorical: Vec::new(),
+            text: Vec::new(),
             index_base: None,
             sparse: false,
             threads: std::thread::available_parallelism().map_or(1, usize::from),

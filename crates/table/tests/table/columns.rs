@@ -125,8 +125,8 @@ fn a_class_may_be_called_na() {
 fn only_what_could_help_is_advised() {
     let policies = read(table("IDpol,x,y", 40, |row| format!("{},{}.5,{row}", 2 * row + 1, row % 7)));
     assert_says(&policies.notes, &["left out \"IDpol\"", "`keep` overrules"]);
-    let prose = table("review,y", 40, |row| format!("this is what buyer {row} wrote,{}", row % 2));
-    assert_eq!(refusal(prose), "no column of numbers or categories is left to predict from");
+    let prose = table("review,x,y", 40, |row| format!("this is what buyer {row} wrote,{row}.5,{}", row % 2));
+    assert_says(&read(prose).notes, &["left out \"review\" as free text; `text` makes"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod forms;
 mod new_files;
 mod one_reading;
 mod refusals;
+mod text;
 
 use std::io::Cursor;
 

@@ -16,6 +16,8 @@ pub(crate) enum Parsing {
     Numbers,
     /// Numbers keep their spelling, since they may be codes.
     Verbatim,
+    /// The same, and there is no limit on how many different cells are kept.
+    Text,
     /// Nothing reads the column.
     Skipped,
 }

@@ -79,7 +79,12 @@ impl<'a> Parser<'a> {
     fn shortcut(&self, column: usize) -> Option<u8> {
         let ColumnLayout { format, parsing, .. } = &self.layout.columns[column];
         match self.marks[column] {
-            _ if *parsing == Parsing::Verbatim || format.unit_required || self.missing.has_numbers() => None,
+            _ if matches!(parsing, Parsing::Verbatim | Parsing::Text)
+                || format.unit_required
+                || self.missing.has_numbers() =>
+            {
+                None
+            }
             Some(Decimal::Point) => Some(b'.'),
             Some(Decimal::Comma) => Some(b',').filter(|&mark| mark != self.layout.delimiter),
             None => Some(plain::NO_MARK),
@@ -186,7 +191,7 @@ impl<'a> Parser<'a> {
             return 0.0;
         }
         let is_full = self.layout.words_are_full[column].load(Ordering::Relaxed);
-        if is_full || !(*parsing == Parsing::Verbatim || field.is_empty()) {
+        if is_full || (*parsing == Parsing::Numbers && !field.is_empty()) {
             let text = as_text(&field);
             let is_open = self.marks[column].is_none() && !self.layout.is_final;
             if let Some(mark) = is_open.then(|| format.shown_mark(text)).flatten() {
