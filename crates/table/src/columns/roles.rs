@@ -23,7 +23,7 @@ pub struct Roles {
     pub weights: Option<String>,
     /// Columns to leave out.
     pub drop: Vec<String>,
-    /// Columns to use though they look like identifiers, dates or free text.
+    /// Columns to use though they look like identifiers, dates or codes.
     pub keep: Vec<String>,
 }
 

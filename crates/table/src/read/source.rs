@@ -74,7 +74,7 @@ impl Source {
         if let Some((_, kind)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
             fail!("this is {kind}; save the data as CSV, LIBSVM or .npy, plain or gzipped");
         }
-        Ok(Self::Text(Box::new(Text::new(stream, &start, options))))
+        Ok(Self::Text(Box::new(Text::new(stream, &start, options.charset, options.memory))))
     }
 }
 

@@ -5,9 +5,7 @@ use std::{io::Read, str::FromStr};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
 
-use crate::{
-    Error, Memory, Notes, ReadOptions, Result, Setting, error::fail, message::message, wording::bytes,
-};
+use crate::{Error, Memory, Notes, Result, Setting, error::fail, message::message, wording::bytes};
 
 const READ_BYTES: u64 = 1 << 17;
 const LONG_RECORD: usize = 1 << 20;
@@ -73,20 +71,10 @@ pub struct Text {
 }
 
 impl Text {
-    pub(crate) fn new(stream: Stream, start: &[u8], options: &ReadOptions) -> Self {
+    pub(crate) fn new(stream: Stream, start: &[u8], charset: Option<Charset>, memory: Memory) -> Self {
         let marked = encoding_rs::Encoding::for_bom(start).map(|(encoding, _)| encoding);
-        let decoder =
-            marked.or(options.charset.map(|charset| charset.0)).map(|encoding| encoding.new_decoder());
-        Self {
-            stream,
-            decoder,
-            guessed: None,
-            buffer: Vec::new(),
-            taken: 0,
-            line: 1,
-            ended: false,
-            memory: options.memory,
-        }
+        let decoder = marked.or(charset.map(|charset| charset.0)).map(|encoding| encoding.new_decoder());
+        Self { stream, decoder, guessed: None, buffer: Vec::new(), taken: 0, line: 1, ended: false, memory }
     }
 
     /// The next `size` bytes, left in place, and whether they are all that remains.
