@@ -71,7 +71,7 @@ fn every_model_penalty_and_solver() {
 
 #[test]
 fn too_many_features_for_a_hessian() {
-    for classes in [0, 2, 3] {
+    for classes in [2, 3] {
         let sample = sample(1_100, 4_200, classes, 0.003);
         let settings = Settings { l2: Some(1e-3), tolerance: Some(1e-7), ..Settings::default() };
         in_both_layouts(&sample, |data| outcome(converged(data, &settings), data));

@@ -128,9 +128,7 @@ pub(super) fn compute(
             leaf(&job.gather(rows, u), room, out);
         })
     };
-    let triangle = |rows: Range<usize>,
-                    panel: usize,
-                    leaf: &(dyn Fn(&Block, Range<usize>, &mut [f64], &mut [f64]) + Sync)| {
+    let triangle = |rows: Range<usize>, panel: usize, leaf: &PanelLeaf| {
         let mut triangle = Vec::with_capacity(row_start(rows.end) - row_start(rows.start));
         for panel in rows.clone().step_by(panel).map(|first| first..rows.end.min(first + panel)) {
             let leaf = |block: &Block, room: &mut [f64], out: &mut Derivatives| {
@@ -175,6 +173,9 @@ fn positions(data: &Dataset, request: &Request) -> Vec<u32> {
     (1..).zip(columns).for_each(|(position, &column)| positions[column as usize] = position);
     positions
 }
+
+/// Given some room, writes a block's share of a panel of a triangle's rows.
+type PanelLeaf<'a> = dyn Fn(&Block, Range<usize>, &mut [f64], &mut [f64]) + Sync + 'a;
 
 fn padded(length: usize) -> usize {
     odd_multiple(length, 8)

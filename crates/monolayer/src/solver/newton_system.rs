@@ -215,7 +215,13 @@ impl NewtonSystem {
         combination.chunks(per_output).for_each(|entries| {
             tolerance.iter_mut().zip(entries).for_each(|(sum, entry)| *sum += entry.abs())
         });
-        let (_, response) = objective.hessian_product(&at.point, &combination, 1)?;
+        let (_, mut response) = objective.hessian_product(&at.point, &combination, 1)?;
+        if loss.link == Link::Softmax {
+            // Its reach only counts scores that fall, and the combination's sign is arbitrary.
+            combination.iter_mut().for_each(|entry| *entry = -*entry);
+            response.reach =
+                response.reach.max(objective.hessian_product(&at.point, &combination, 1)?.1.reach);
+        }
         let (count, tolerance) =
             (self.cholesky.dropped.len() as f64, dependence_tolerance(coordinates, &tolerance));
         let typical =

@@ -279,6 +279,7 @@ impl WorkingSet {
         // Convergence is quadratic, so after a step this small the gradient is as small.
         let mut enough = (0.01 * rule.tolerance.required).max(1e-14) * now.value;
         let (l2, l1) = weights(inner, &inner_entries, 1e-14 * now.value);
+        let mut steepest = 0.0_f64;
         loop {
             let hessian = Symmetric::from_triangle(&inner.hessian(&now.point, &inner_entries, 0, 1)?);
             let program = L1Program {
@@ -311,10 +312,15 @@ impl WorkingSet {
             else {
                 break;
             };
-            if found.gain <= now.rounding.in_value || candidates.are_too_many() {
+            if found.gain <= now.rounding.in_value {
                 enough = enough.max(-0.3 * slope);
             }
             now = found.next;
+            // A rough round ends while its steps are still too long to take unchecked.
+            if candidates.are_too_many() && -slope <= 0.3 * steepest {
+                break;
+            }
+            steepest = steepest.max(-slope);
         }
         let mut point = vec![0.0; at.point.len()];
         for (entries, solved) in point.chunks_mut(per_output).zip(now.point.chunks(places.len())) {
