@@ -12,8 +12,8 @@ pub struct Orthonormal {
     pub basis: Vec<f64>,
     /// `C`: for each of the given rows, its coordinate along each row of the basis.
     pub coordinates: Vec<f64>,
-    /// How many rows the basis has.
-    pub rank: usize,
+    /// The row that gave each row of the basis. Taken in this order, their coordinates are lower triangular.
+    pub pivots: Vec<usize>,
 }
 
 impl Orthonormal {
@@ -21,7 +21,8 @@ impl Orthonormal {
     /// size. A row adds nothing to the basis if, in those units, no more than `tolerance` of it is left.
     pub fn new(mut rows: Vec<f64>, inverse_sizes: &[f64], tolerance: f64) -> Self {
         let (width, count) = (inverse_sizes.len(), rows.len() / inverse_sizes.len());
-        let (mut basis, mut coordinates, mut rank) = (Vec::<f64>::new(), vec![0.0; count * count], 0);
+        let (mut basis, mut coordinates, mut pivots) =
+            (Vec::<f64>::new(), vec![0.0; count * count], Vec::new());
         let mut scaled = vec![0.0; width];
         vectorized!(Level::new(), simd => {
             let mut scaled_square = |row: &[f64]| {
@@ -48,7 +49,7 @@ impl Orthonormal {
                 if scaled_square(row) <= negligible {
                     continue;
                 }
-                let length = square.sqrt();
+                let (length, rank) = (square.sqrt(), pivots.len());
                 basis.extend(row.iter().map(|x| x / length));
                 coordinates[pivot * count + rank] = length;
                 for (other, square) in &mut open {
@@ -57,13 +58,13 @@ impl Orthonormal {
                     add_scaled(row, -along, q);
                     (coordinates[*other * count + rank], *square) = (along, dot_on(simd, row, row));
                 }
-                rank += 1;
+                pivots.push(pivot);
             }
         });
         Self {
             basis,
-            coordinates: coordinates.chunks(count).flat_map(|row| &row[..rank]).copied().collect(),
-            rank,
+            coordinates: coordinates.chunks(count).flat_map(|row| &row[..pivots.len()]).copied().collect(),
+            pivots,
         }
     }
 }

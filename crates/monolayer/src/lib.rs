@@ -23,6 +23,7 @@
 //! [predicts](Model::predictor), [evaluates](Predictor::evaluate) and [saves](Model::save). To fit
 //! rows that live on other machines, see [`source`].
 
+mod allocation;
 mod data;
 #[doc(hidden)]
 pub mod derivatives;

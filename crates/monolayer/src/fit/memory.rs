@@ -4,6 +4,7 @@ use monolayer_core::Loss;
 use monolayer_core::order::BLOCK;
 use monolayer_sparse::PANEL;
 
+use crate::allocation::can_allocate;
 use crate::data::{Dataset, Target};
 use crate::engine::{BackendChoice, Engine};
 use crate::error::{Error, Result};
@@ -124,12 +125,4 @@ pub(super) fn engine(data: &Dataset, models: usize, settings: &Settings) -> Resu
         outputs,
     };
     Engine::for_matrix(matrix, settings.backend, shape.threads_within_memory(models, settings)?)
-}
-
-/// The memory is given back untouched.
-pub(super) fn can_allocate(bytes: u64) -> bool {
-    let mut room = Vec::<u8>::new();
-    let outcome = room.try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));
-    std::hint::black_box(room);
-    outcome.is_ok()
 }

@@ -6,6 +6,7 @@ use monolayer_core::{Response, Sums, Want, gram, vectorized};
 use super::coordinates::Coordinates;
 use super::monitor::Monitor;
 use super::setup::Penalty;
+use crate::allocation::require_values;
 use crate::error::Result;
 use crate::rows::RowSums;
 use crate::rows::derivatives::{Derivative, Derivatives, Request};
@@ -159,17 +160,21 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         block_stride: usize,
     ) -> Result<Vec<f64>> {
         let (coordinates, per_output) = (self.coordinates, self.coordinates.per_output());
-        // Only the columns that count for a score or an entry are read.
-        let mut is_read = vec![false; per_output];
-        entries.iter().chain([&0]).for_each(|entry| is_read[entry % per_output] = true);
-        let needs_scores = !coordinates.problem.spec.loss.is_quadratic();
-        for output in at.chunks(per_output).filter(|_| needs_scores && !self.skips_zeros()) {
-            is_read.iter_mut().zip(output).for_each(|(is_read, &value)| *is_read |= value != 0.0);
+        // The triangle, the whole matrix, its factor, and partial sums.
+        require_values(4 * entries.len() * (entries.len() - from))?;
+        // Only the columns that count for an entry or a score are read, in the entries' order.
+        let (mut read, mut position) = (Vec::new(), vec![u32::MAX; per_output]);
+        let needs_scores = !coordinates.problem.spec.loss.is_quadratic() && !self.skips_zeros();
+        let scoring = at.chunks(per_output).filter(|_| needs_scores);
+        let weighted = scoring.flat_map(|entries| (0..per_output).filter(|&place| entries[place] != 0.0));
+        for place in [0].into_iter().chain(entries.iter().map(|entry| entry % per_output)).chain(weighted) {
+            if position[place] == u32::MAX {
+                position[place] = read.len() as u32;
+                read.push(place);
+            }
         }
-        let read: Vec<usize> = (0..per_output).filter(|&entry| is_read[entry]).collect();
-        let renumbered = |entry: &usize| {
-            entry / per_output * read.len() + read.partition_point(|&at| at < entry % per_output)
-        };
+        let renumbered =
+            |entry: &usize| entry / per_output * read.len() + position[entry % per_output] as usize;
         let derivative = Derivative::Hessian {
             entries: entries.iter().map(|entry| renumbered(entry) as u32).collect(),
             from,
@@ -180,7 +185,7 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
             return Ok(self
                 .means(Request { columns, centre, scale, at, is_uncentred: true, block_stride, derivative })?
                 .sums);
-        } else if read.len() == per_output {
+        } else if read.iter().copied().eq(0..per_output) {
             return Ok(self.derivatives(at, block_stride, derivative)?.sums);
         }
         let (restricted, at) = (coordinates.restricted(&read), coordinates.restrict(at, &read));

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use monolayer_core::gram::row_start;
+use monolayer_core::gram::{panels, row_start};
 use monolayer_core::hardware::odd_multiple;
 use monolayer_core::order::BLOCK;
 use monolayer_core::tree::{Partial, Schedule, add};
@@ -20,10 +20,12 @@ use super::spec::PassSpec;
 use crate::data::{Dataset, Storage, typed};
 use crate::engine::Engine;
 
-/// Rows of a Hessian that go through the tree together, which keeps partial sums in cache.
-const PANEL: usize = 192;
+/// Rows of a Gram matrix in another basis that go through the tree together.
+const LONG_PANEL: usize = 768;
 /// Rows of a Hessian in one product: the height of a register tile.
 const BAND: usize = 6;
+/// A band is packed in whole vectors.
+const BAND_STRIDE: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -121,22 +123,26 @@ pub(super) fn compute(
     let fold = |multiply_adds: usize,
                 leaf: &(dyn Fn(&Block, &mut [f64], &mut Derivatives) + Sync),
                 room: usize| {
-        let nanoseconds = BLOCK * (job.width * (spec.outputs + 8) + multiply_adds) / 24;
+        let nanoseconds = rows.count().min(BLOCK) * (job.width * (spec.outputs + 16) + multiply_adds) / 48;
         engine.threads.fold(blocks, nanoseconds, |index, scratch: &mut Scratch<f64>, out| {
             let rows = job.rows.block(index * request.block_stride);
-            let [u, room] = scratch.parts([rows.count() * job.width + SLACK, rows.count() * room + SLACK]);
+            let [u, room] =
+                scratch.parts([rows.count() * job.width + SLACK, rows.count() * room + 2 * SLACK]);
             leaf(&job.gather(rows, u), room, out);
         })
     };
-    let triangle = |rows: Range<usize>, panel: usize, leaf: &PanelLeaf| {
-        let mut triangle = Vec::with_capacity(row_start(rows.end) - row_start(rows.start));
-        for panel in rows.clone().step_by(panel).map(|first| first..rows.end.min(first + panel)) {
+    let triangle = |panels: &mut dyn Iterator<Item = Range<usize>>, leaf: &PanelLeaf| {
+        let mut triangle = Vec::new();
+        for panel in panels {
             let leaf = |block: &Block, room: &mut [f64], out: &mut Derivatives| {
-                out.sums.clear();
+                // Between independent outputs the Hessian is zero, and is not written.
                 out.sums.resize(panel.len() * panel.end, 0.0);
                 leaf(block, panel.clone(), room, &mut out.sums);
             };
-            let sums = fold(panel.len() * panel.end / 2, &leaf, padded(panel.end) + 2 * BAND).sums;
+            let sums =
+                fold(panel.len() * (panel.start + panel.end) / 2, &leaf, 2 * padded(panel.end) + BAND_STRIDE)
+                    .sums;
+            triangle.reserve(row_start(panel.end) - row_start(panel.start));
             panel.clone().zip(sums.chunks(panel.end)).for_each(|(row, sums)| triangle.extend(&sums[..=row]));
         }
         Derivatives { sums: triangle, ..Derivatives::default() }
@@ -147,16 +153,17 @@ pub(super) fn compute(
             fold(2 * step.len(), &|block, _, out| block.hessian_product(step, out), 0)
         }
         Derivative::Hessian { entries, from } => {
-            triangle(*from..entries.len(), PANEL, &|block, panel, room, out| {
-                block.hessian(entries, panel, room, out)
+            let outputs = OutputEntries::of(entries, job.width);
+            triangle(&mut panels(*from..entries.len()), &|block, panel, room, out| {
+                block.hessian(&outputs, panel, room, out)
             })
         }
         Derivative::Scores | Derivative::Targets | Derivative::Combination(_) => Derivatives::default(),
         // Each panel changes the basis anew, so they are few.
         Derivative::GramInBasis(basis) => {
-            triangle(0..basis.len() / job.width, 4 * PANEL, &|block, panel, room, out| {
-                block.gram(basis, panel, room, out)
-            })
+            let size = basis.len() / job.width;
+            let panels = &mut (0..size).step_by(LONG_PANEL).map(|first| first..size.min(first + LONG_PANEL));
+            triangle(panels, &|block, panel, room, out| block.gram(basis, panel, room, out))
         }
     };
     // Adding 0 turns −0 into +0.
@@ -179,6 +186,30 @@ type PanelLeaf<'a> = dyn Fn(&Block, Range<usize>, &mut [f64], &mut [f64]) + Sync
 
 fn padded(length: usize) -> usize {
     odd_multiple(length, 8)
+}
+
+/// One output's run of a Hessian's entries.
+struct OutputEntries {
+    output: usize,
+    /// Its first row of the Hessian.
+    first: usize,
+    /// The places of its entries in `u`.
+    columns: Vec<usize>,
+    /// Whether those are 0, 1, 2 …
+    is_prefix: bool,
+}
+
+impl OutputEntries {
+    fn of(entries: &[u32], width: usize) -> Vec<Self> {
+        let (mut outputs, mut first) = (Vec::new(), 0);
+        for run in entries.chunk_by(|a, b| *a as usize / width == *b as usize / width) {
+            let columns: Vec<usize> = run.iter().map(|&entry| entry as usize % width).collect();
+            let is_prefix = columns.iter().copied().eq(0..run.len());
+            outputs.push(Self { output: run[0] as usize / width, first, columns, is_prefix });
+            first += run.len();
+        }
+        outputs
+    }
 }
 
 struct Job<'a> {
@@ -306,53 +337,80 @@ impl Block<'_> {
 
     /// `H[(k, j), (l, m)] = Σ w uⱼ uₘ Hₖₗ`. Under softmax that is `w (1 − pₖ) uⱼ × pₗ uₘ` within an output,
     /// and `−w pₖ uⱼ × pₗ uₘ` between two, so nothing is subtracted and a nearly sure row keeps its digits.
-    fn hessian(&self, entries: &[u32], panel: Range<usize>, room: &mut [f64], out: &mut [f64]) {
-        let (outputs, width, depth) = (self.job.spec.outputs, self.job.width, self.rows.count());
-        let (h, is_coupled) = (self.row_hessians(), self.job.spec.loss.link() == Link::Softmax);
-        let places: Vec<(usize, usize)> = entries[..panel.end]
-            .iter()
-            .map(|&entry| (entry as usize / width, entry as usize % width))
-            .collect();
-        let (band, packed) = room.split_at_mut(2 * BAND * depth);
-        let mut right = Tile { values: self.u, stride: width };
-        if is_coupled || places.iter().enumerate().any(|(index, &(_, column))| column != index) {
-            let rows = self.u.chunks_exact(width).zip(h.chunks_exact(outputs));
-            for ((u, h), packed) in rows.zip(packed.chunks_exact_mut(padded(panel.end))) {
-                for (packed, &(output, column)) in packed.iter_mut().zip(&places) {
-                    *packed = if is_coupled { h[output] * u[column] } else { u[column] };
+    fn hessian(&self, outputs: &[OutputEntries], panel: Range<usize>, room: &mut [f64], out: &mut [f64]) {
+        let (count, width, depth) = (self.job.spec.outputs, self.job.width, self.rows.count());
+        let (h, is_coupled, stride) =
+            (self.row_hessians(), self.job.spec.loss.link() == Link::Softmax, padded(panel.end));
+        let outputs = || outputs.iter().filter(|own| own.first < panel.end);
+        let (band, room) = room.split_at_mut(depth * BAND_STRIDE);
+        let (picked, scaled) = room.split_at_mut(depth * stride + SLACK);
+        let mut u = Tile { values: self.u, stride: width };
+        if outputs().any(|own| own.first > 0 || !own.is_prefix) {
+            vectorized!(for (u, picked) in
+                self.u.chunks_exact(width).zip(picked.chunks_exact_mut(stride)).take(depth)
+            {
+                for own in outputs() {
+                    let picked = &mut picked[own.first..panel.end.min(own.first + own.columns.len())];
+                    match own.is_prefix {
+                        true => picked.iter_mut().zip(u).for_each(|(picked, &u)| *picked = u),
+                        false => picked
+                            .iter_mut()
+                            .zip(&own.columns)
+                            .for_each(|(picked, &column)| *picked = u[column]),
+                    }
                 }
-            }
-            right = Tile { values: packed, stride: padded(panel.end) };
+            });
+            u = Tile { values: picked, stride };
         }
-        let within = if is_coupled { complements(&h, outputs) } else { h.clone() };
-        let mut first = panel.start;
-        while first < panel.end {
-            let output = places[first].0;
-            let own = places[..first].partition_point(|place| place.0 < output);
-            let places = &places[first..panel.end.min(first + BAND)];
-            let places = &places[..places.partition_point(|place| place.0 == output)];
-            let mut multiply = |factors: &[f64], sign: f64, columns: Range<usize>| {
-                for (row, band) in band.chunks_exact_mut(BAND).take(depth).enumerate() {
-                    let (u, factor) = (
-                        &self.u[row * width..],
-                        sign * self.losses.weights[row] * factors[row * outputs + output],
-                    );
-                    band.iter_mut().zip(places).for_each(|(band, &(_, column))| *band = factor * u[column]);
+        let mut right = u;
+        if is_coupled {
+            vectorized!(for (row, (p, scaled)) in
+                h.chunks_exact(count).zip(scaled.chunks_exact_mut(stride)).enumerate()
+            {
+                for own in outputs() {
+                    let scaled = &mut scaled[own.first..panel.end.min(own.first + own.columns.len())];
+                    scaled
+                        .iter_mut()
+                        .zip(&u.values[row * u.stride + own.first..])
+                        .for_each(|(scaled, u)| *scaled = p[own.output] * u);
                 }
-                let left = Strided { values: band, row_stride: 1, column_stride: BAND };
-                let right = Tile { values: &right.values[columns.start..], ..right };
-                let product = Product { left, right, rows: places.len(), columns: columns.len(), depth };
-                self.job.kernel.product(
-                    product,
-                    &mut out[(first - panel.start) * panel.end + columns.start..],
-                    panel.end,
-                );
+            });
+            right = Tile { values: scaled, stride };
+        }
+        let within = if is_coupled { &complements(&h, count) } else { &h };
+        for own in outputs() {
+            let rows = own.first.max(panel.start)..panel.end.min(own.first + own.columns.len());
+            let mut multiply = |factors: &[f64], sign: f64, is_within: bool| {
+                let factors: Vec<f64> = self.losses
+ .weights
+                    .iter()
+                    .zip(factors[own.output..].iter().step_by(count))
+                    .map(|(w, h)| sign * w * h)
+                    .collect();
+                for first in rows.clone().step_by(BAND) {
+                    // Side by side, the band stays in the first-level cache while the other columns stream past.
+                    vectorized!(for (row, (band, factor)) in
+                        band.as_chunks_mut::<BAND_STRIDE>().0.iter_mut().zip(&factors).enumerate()
+                    {
+                        let u = &u.values[row * u.stride + first..][..BAND_STRIDE];
+                        *band = std::array::from_fn(|index| factor * u[index]);
+                    });
+                    let height = BAND.min(rows.end - first);
+                    let columns = if is_within { own.first..first + height } else { 0..own.first };
+                    let left = Strided { values: band, row_stride: 1, column_stride: BAND_STRIDE };
+                    let right = Tile { values: &right.values[columns.start..], ..right };
+                    let product = Product { left, right, rows: height, columns: columns.len(), depth };
+                    self.job.kernel.product(
+                        product,
+                        &mut out[(first - panel.start) * panel.end + columns.start..],
+                        panel.end,
+                    );
+                }
             };
-            if is_coupled && own > 0 {
-                multiply(&h, -1.0, 0..own);
+            if is_coupled && own.first > 0 {
+                multiply(&h, -1.0, false);
             }
-            multiply(&within, 1.0, own..first + places.len());
-            first += places.len();
+            multiply(within, 1.0, true);
         }
     }
 

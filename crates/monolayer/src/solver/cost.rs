@@ -41,7 +41,7 @@ fn most_gathered(non_zeros: f64) -> f64 {
     (MOST_WRITTEN_OUT[0] * non_zeros).clamp(MOST_WRITTEN_OUT[1], MOST_GATHERED)
 }
 
-/// An upper estimate of how many `f64` a solver keeps.
+/// An upper estimate of how many `f64` a solver keeps. A Hessian beyond that is asked for when it is needed.
 pub(crate) fn values_held(
     rows: usize,
     features: usize,
@@ -61,17 +61,17 @@ pub(crate) fn values_held(
         && rows < per_output
         && rows <= most
         && (rows * per_output) as f64 <= most_gathered((non_zeros + rows) as f64);
-    // A support is seldom larger than the number of scores, and a working set is twice that.
-    let side = match (is_smooth, has_row_space) {
-        (true, true) => (rows * outputs as u128).min(most),
-        (true, false) => entries.min(most),
-        (false, _) => {
-            entries.min(3 * rows * outputs as u128).min(if settings.positive { u128::MAX } else { most })
-        }
+    // A support is seldom larger than the number of scores.
+    let side = if has_row_space {
+        rows
+    } else if is_smooth {
+        0
+    } else {
+        entries.min(rows * outputs as u128).min(most)
     };
     let vectors = 12
         + steps_affordable(entries.try_into().unwrap_or(usize::MAX)) as u128 * if is_smooth { 2 } else { 4 };
-    gram + 4 * side * side + vectors * entries + if has_row_space { 2 * rows * per_output } else { 0 }
+    gram + 4 * side * side + vectors * entries
 }
 
 pub(super) struct Cost {
@@ -196,7 +196,7 @@ impl Cost {
 
     /// Whether to go there at once. L-BFGS needs far more passes for six digits of least squares.
     pub fn is_row_space_cheap(&self, passes: f64, penalties: &[Penalty]) -> bool {
-        let expected = if self.is_quadratic { 150.0 } else { 20.0 };
+        let expected = if self.is_quadratic { 150.0 } else { 100.0 };
         let needs_least_norm = self.is_quadratic && penalties.iter().any(|penalty| penalty.is_none());
         needs_least_norm || passes <= expected * (penalties.len() as f64).sqrt()
     }

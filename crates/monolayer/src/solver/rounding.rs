@@ -13,6 +13,8 @@ pub(super) struct Rounding {
     pub in_gradient: f64,
     /// What errors in the scores add to the gap. No weights in this float type can be shown to do better.
     pub floor: f64,
+    /// The same for scores in `f64`.
+    pub floor_in_f64: f64,
 }
 
 impl Rounding {
@@ -49,10 +51,16 @@ impl Rounding {
             true => (value.sqrt(), 1.0),
             false => (value, value.min(1.0)),
         };
-        // The row weights are rounded to the data's type, which moves the optimum.
-        let floor = 4.0 * curvature * (in_score * in_score + f64::EPSILON * f64::EPSILON * cancelled)
+        let floor_in_f64 = 4.0 * curvature * f64::EPSILON * f64::EPSILON * (squares + 16.0 * cancelled);
+        // The row weights are rounded to the data's type too, which moves the optimum.
+        let floor = floor_in_f64.max(4.0 * curvature * in_score * in_score)
             + problem.epsilon() * problem.epsilon() * value;
-        Self { in_value: 4.0 * (epsilon * value + in_score * slope) + floor, in_gradient, floor }
+        Self {
+            in_value: 4.0 * (epsilon * value + in_score * slope) + floor,
+            in_gradient,
+            floor,
+            floor_in_f64,
+        }
     }
 }
 

@@ -13,7 +13,9 @@ use monolayer_linalg::{Cholesky, Orthonormal, Symmetric};
 
 use super::cost::kernel;
 use super::method::Methods;
+use super::rounding::Rounding;
 use super::solution::{Solution, Visitor};
+use crate::allocation::require_values;
 use crate::data::{Dataset, typed};
 use crate::engine::Engine;
 use crate::error::Result;
@@ -25,7 +27,7 @@ use crate::settings::{Init, Scale, Settings};
 /// The most relative error that the implicit basis may leave in the weights, with a penalty and without.
 const MOST_ERROR: [f64; 2] = [1e-7, 1e-11];
 
-/// Returns the penalties that are left, which is all of them if the rows span nothing.
+/// Returns the penalties that are left, if the rows span nothing or no basis is accurate enough.
 pub(super) fn follow_path<'p>(
     objective: &mut Objective,
     mut penalties: &'p [Penalty],
@@ -35,11 +37,12 @@ pub(super) fn follow_path<'p>(
     let (coordinates, problem) = (objective.coordinates, objective.coordinates.problem);
     let least_l2 = penalties.iter().map(|penalty| penalty.l2).fold(f64::INFINITY, f64::min);
     for is_explicit in [false, true] {
+        require_values(usize::from(is_explicit) * 3 * problem.summary.rows * problem.summary.features)?;
         let (data, engine) = objective.rows.gather()?;
         let Some((space, reduced)) = RowSpace::new(coordinates, &data, &engine, least_l2, is_explicit) else {
             continue;
         };
-        let init = space.reduce(coordinates, &data, start);
+        let init = space.reduce(coordinates, &data, &reduced, start);
         let Settings { bias, max_passes, tolerance, .. } = *problem.settings;
         let (model, scale) = (Some(problem.spec.loss), Scale::None);
         let settings = Settings { model, scale, bias, max_passes, tolerance, init, ..Settings::default() };
@@ -53,23 +56,32 @@ pub(super) fn follow_path<'p>(
             let inner_objective =
                 &mut Objective { penalty: *penalty, ..Objective::new(&inner, inner_rows, objective.monitor) };
             let solution = methods.solve(inner_objective, f64::INFINITY)?;
-            // The basis errs in the scores, by a share of their size.
-            let curvature = if problem.spec.loss.is_quadratic() { 1.0 } else { solution.value };
+            let curvature = if problem.spec.loss.is_quadratic() { 1.0 } else { solution.value.min(1.0) };
             let squares: f64 = solution
                 .point
                 .chunks(inner.per_output())
                 .map(|entries| dot(&entries[1..], &entries[1..]))
                 .sum();
-            let root = (space.error * space.error * curvature * squares).sqrt()
+            // An error in the basis moves the scores by that share of their size. Where that could
+            // matter, it is measured and refined away.
+            let (allowed, expected) =
+                (0.04 * required.max(1e-13) * solution.value, space.error * space.error * squares);
+            let refines = is_explicit || curvature * expected > allowed || penalty.is_none();
+            let (data, model) = (&objective.rows.gather()?.0, &inner.model(&solution.point));
+            let damping = refines.then_some(penalty.l2 / curvature.max(f64::MIN_POSITIVE));
+            let (point, measured) = space.expand(coordinates, data, &reduced, model, damping);
+            let floor = Rounding::at(objective, &point, solution.value, solution.value).floor_in_f64;
+            let in_scores = curvature * if refines { measured } else { expected };
+            let perturbed = space.perturbation(&inner, curvature, penalty.l2) * solution.value;
+            let root = in_scores.sqrt()
+                + perturbed.sqrt()
+                + floor.sqrt()
                 + (space.error + problem.epsilon()) * solution.value.sqrt();
-            if !is_explicit
-                && solution.gap.is_some()
-                && root * root > 0.25 * required.max(4e-14) * solution.value
-            {
+            let most = if is_explicit { 0.04 * methods.tolerance.usual * solution.value } else { allowed };
+            if in_scores + perturbed > most + 16.0 * floor {
                 break;
             }
             let gap = solution.gap.map(|gap| (gap.sqrt() + root) * (gap.sqrt() + root));
-            let point = space.expand(coordinates, &objective.rows.gather()?.0, &inner.model(&solution.point));
             objective.penalty = *penalty;
             visit(Solution { point, gap, ..solution }, objective)?;
             penalties = rest;
@@ -94,9 +106,12 @@ struct RowSpace {
     /// What takes each centred column to the penalty's units.
     factors: Vec<f64>,
     basis: Basis,
-    rank: usize,
+    /// The rows of `C` that make a triangle, in its order.
+    pivots: Vec<usize>,
     /// The relative error in `Q Qᵀ = I`.
     error: f64,
+    /// For an explicit basis, the squared rounding error in a row along each of its vectors, and then outside them.
+    noise: Vec<f64>,
 }
 
 impl RowSpace {
@@ -119,7 +134,8 @@ impl RowSpace {
         let factors = scales
             .map(|(&scale, penalty_scale)| if scale > 0.0 { scale / penalty_scale } else { 0.0 })
             .collect();
-        let mut space = Self { rows, factors, basis: Basis::Explicit(Vec::new()), rank: 0, error: 0.0 };
+        let mut space =
+            Self { rows, factors, basis: Basis::Explicit(Vec::new()), pivots: Vec::new(), error: 0.0, noise: Vec::new() };
         let values = if is_explicit {
             space.orthonormalise(coordinates, data, least_l2)
         } else {
@@ -128,9 +144,10 @@ impl RowSpace {
                 / problem.columns.weight;
             space.factor(coordinates, data, engine, most_curvature / least_l2)?
         };
-        let mut reduced = Gathered::with_features(data, Rows::Picked(&space.rows), values, space.rank);
+        let mut reduced =
+            Gathered::with_features(data, Rows::Picked(&space.rows), values, space.pivots.len());
         reduced.weights = space.rows.iter().map(|&row| weight(row)).collect();
-        (space.rank > 0).then_some((space, reduced))
+        (reduced.width > 0).then_some((space, reduced))
     }
 
     /// `sensitivity` is how much an error in `Z Zᵀ` can matter, given the penalty.
@@ -173,8 +190,8 @@ impl RowSpace {
             Some(cholesky).filter(|cholesky| cholesky.dropped.len() == count - rank)
         };
         let most_error = MOST_ERROR[usize::from(sensitivity.is_infinite())];
-        self.rank = count - usize::from(bias);
-        let mut cholesky = factor(0.0, self.rank);
+        let mut rank = count - usize::from(bias);
+        let mut cholesky = factor(0.0, rank);
         let trace = |cholesky: &Cholesky| cholesky.inverse_trace(|row| products.diagonal(row).sqrt());
         self.error = cholesky.as_ref().map_or(f64::INFINITY, |cholesky| f64::EPSILON * trace(cholesky));
         if self.error.is_nan() || self.error > most_error {
@@ -183,15 +200,15 @@ impl RowSpace {
                 * f64::EPSILON
                 * (count as f64).sqrt()
                 * (0..count).map(|row| products.diagonal(row)).fold(0.0, f64::max);
-            (self.rank, self.error) = (count, 2.0 * shift * sensitivity);
+            (rank, self.error) = (count, 2.0 * shift * sensitivity);
             cholesky = (self.error <= most_error).then(|| factor(shift, count)).flatten();
         }
-        let (cholesky, mut values) = (cholesky?, vec![0.0; count * self.rank]);
-        for (row, values) in values.chunks_exact_mut(self.rank.max(1)).enumerate() {
+        let (cholesky, mut values) = (cholesky?, vec![0.0; count * rank]);
+        for (row, values) in values.chunks_exact_mut(rank.max(1)).enumerate() {
             values[..row].copy_from_slice(cholesky.column(row));
             values.get_mut(row).into_iter().for_each(|value| *value = cholesky.diagonal(row));
         }
-        self.basis = Basis::Implicit(cholesky);
+        (self.basis, self.pivots) = (Basis::Implicit(cholesky), (0..rank).collect());
         Some(values)
     }
 
@@ -204,10 +221,26 @@ impl RowSpace {
             .for_each(|(&row, z)| self.add_row(coordinates, data, row, 1.0, z));
         let coarsest = (1..=width).map(|entry| coordinates.resolution(entry)).fold(0.0, f64::max);
         let tolerance = if least_l2 == 0.0 { coarsest.clamp(1e-12, 1e-4) } else { 1e-14 };
-        let Orthonormal { basis, coordinates, rank } =
+        let errors = squared_errors(coordinates);
+        let Orthonormal { basis, coordinates, pivots } =
             Orthonormal::new(z, &coordinates.penalty_scale[1..], tolerance);
-        (self.basis, self.rank, self.error) = (Basis::Explicit(basis), rank, 16.0 * f64::EPSILON);
+        let mut leverages = vec![0.0; width];
+        for vector in basis.chunks(width) {
+            let squares: Vec<f64> = vector.iter().map(|entry| entry * entry).collect();
+            self.noise.push(dot(&squares, &errors));
+            add_scaled(&mut leverages, 1.0, &squares);
+        }
+        self.noise.push(leverages.iter().zip(errors).map(|(sum, error)| (1.0 - sum).max(0.0) * error).sum());
+        (self.basis, self.pivots, self.error) = (Basis::Explicit(basis), pivots, 16.0 * f64::EPSILON);
         coordinates
+    }
+
+    /// Gram-Schmidt is exact for rows that differ by rounding. This is the share of the objective
+    /// that their optimum can lose by it: the gradient's error, over the curvature in each direction.
+    fn perturbation(&self, inner: &Coordinates, curvature: f64, l2: f64) -> f64 {
+        let variances = inner.penalty_scale[1..].iter().map(|&scale| if scale > 0.0 { 1.0 / (scale * scale) } else { 0.0 });
+        let terms = self.noise.iter().zip(variances.chain([0.0])).map(|(noise, variance)| noise / (curvature * variance + l2));
+        if l2 > 0.0 { terms.sum::<f64>() / self.rows.len() as f64 } else { 0.0 }
     }
 
     /// `sums += amount × ` a row of `Z`.
@@ -220,10 +253,35 @@ impl RowSpace {
         }));
     }
 
+    /// Each row's score without the bias.
+    fn scores(&self, coordinates: &Coordinates, data: &Dataset, weights: &[f64]) -> Vec<f64> {
+        let mut z = vec![0.0; weights.len()];
+        let score = |&row: &u32| {
+            z.fill(0.0);
+            self.add_row(coordinates, data, row, 1.0, &mut z);
+            dot(&z, weights)
+        };
+        self.rows.iter().map(score).collect()
+    }
+
+    /// The `β` with `C β = scores`, by forward substitution. A slight pivot would amplify rounding, so
+    /// what is left of a score counts only above `noise`, and each pivot's square has `damping` added.
+    fn solve(&self, reduced: &Gathered, scores: &[f64], noise: f64, damping: f64) -> Vec<f64> {
+        let mut beta = Vec::with_capacity(self.pivots.len());
+        for &pivot in &self.pivots {
+            let row = &reduced.values[pivot * reduced.width..];
+            let (left, size) = (scores[pivot] - dot(&row[..beta.len()], &beta), row[beta.len()]);
+            beta.push(if left.abs() > noise { left / (size + damping / size) } else { 0.0 });
+        }
+        beta
+    }
+
     /// A starting point's projection, `β = Q w`.
-    fn reduce(&self, coordinates: &Coordinates, data: &Dataset, point: &[f64]) -> Init {
-        let (problem, width) = (coordinates.problem, self.factors.len());
-        if point == coordinates.constant_guess() {
+    fn reduce(&self, coordinates: &Coordinates, data: &Dataset, reduced: &Gathered, point: &[f64]) -> Init {
+        if point
+            .chunks(coordinates.per_output())
+            .all(|entries| entries[1..].iter().all(|&weight| weight == 0.0))
+        {
             return Init::Zeros;
         }
         let project = |entries: &[f64]| {
@@ -233,21 +291,10 @@ impl RowSpace {
                 .skip(1)
                 .map(|(entry, scale)| entry * scale)
                 .collect();
-            let score = |&row: &u32| {
-                let mut z = vec![0.0; width];
-                self.add_row(coordinates, data, row, 1.0, &mut z);
-                dot(&z, &weights)
-            };
-            match &self.basis {
-                Basis::Explicit(basis) => basis.chunks(width).map(|vector| dot(vector, &weights)).collect(),
-                Basis::Implicit(cholesky) => {
-                    let mut scores: Vec<f64> = self.rows.iter().map(score).collect();
-                    cholesky.forward(&mut scores);
-                    scores[..self.rank].to_vec()
-                }
-            }
+            (self.solve(reduced, &self.scores(coordinates, data, &weights), 0.0, 0.0), entries[0])
         };
-        let (weights, bias) = point.chunks(width + 1).map(|entries| (project(entries), entries[0])).unzip();
+        let ((weights, bias), problem) =
+            (point.chunks(coordinates.per_output()).map(project).unzip(), coordinates.problem);
         Init::Model(Box::new(Model::unchecked(
             problem.spec.loss,
             problem.summary.labels.clone(),
@@ -256,33 +303,83 @@ impl RowSpace {
         )))
     }
 
-    /// The point with the weights `Qᵀ β`.
-    fn expand(&self, coordinates: &Coordinates, data: &Dataset, reduced: &Model) -> Vec<f64> {
-        let width = self.factors.len();
-        let mut point = vec![0.0; reduced.outputs() * (width + 1)];
-        for ((entries, beta), &bias) in point.chunks_mut(width + 1).zip(&reduced.weights).zip(&reduced.bias) {
+    /// `weights += Qᵀ β`.
+    fn add_weights(&self, coordinates: &Coordinates, data: &Dataset, beta: &[f64], weights: &mut [f64]) {
+        match &self.basis {
+            Basis::Explicit(basis) => {
+                vectorized!(for (vector, &amount) in basis.chunks(weights.len()).zip(beta) {
+                    add_scaled(weights, amount, vector);
+                })
+            }
+            Basis::Implicit(cholesky) => {
+                let mut amounts = beta.to_vec();
+                amounts.resize(self.rows.len(), 0.0);
+                cholesky.backward(&mut amounts);
+                self.rows
+                    .iter()
+                    .zip(amounts)
+                    .for_each(|(&row, amount)| self.add_row(coordinates, data, row, amount, weights));
+            }
+        }
+    }
+
+    /// Iterative refinement towards the scores `C β`. Returns the weighted mean square of what they still
+    /// miss by, plus `damping` times the squared length of the correction, which the penalty charges for.
+    fn refine(
+        &self,
+        coordinates: &Coordinates,
+        data: &Dataset,
+        reduced: &Gathered,
+        beta: &[f64],
+        damping: f64,
+        weights: &mut [f64],
+    ) -> f64 {
+        let squares: Vec<f64> = weights.iter().map(|weight| weight * weight).collect();
+        let noise = 4.0 * dot(&squares, &squared_errors(coordinates)).sqrt();
+        let (mut last, mut moved) = (f64::INFINITY, 0.0);
+        loop {
+            let scores = reduced.values.chunks(reduced.width).zip(self.scores(coordinates, data, weights));
+            let errors: Vec<f64> = scores.map(|(row, score)| dot(row, beta) - score).collect();
+            let squares: f64 =
+                errors.iter().zip(&reduced.weights).map(|(error, weight)| weight * error * error).sum();
+            if !(squares > 0.0 && squares < 0.01 * last) {
+                return squares / coordinates.problem.columns.weight + damping * moved * moved;
+            }
+            let correction = self.solve(reduced, &errors, noise, damping * self.rows.len() as f64);
+            self.add_weights(coordinates, data, &correction, weights);
+            (last, moved) = (squares, moved + dot(&correction, &correction).sqrt());
+        }
+    }
+
+    /// The point with the weights `Qᵀ β`, and given a `damping` to refine them with, their error.
+    fn expand(
+        &self,
+        coordinates: &Coordinates,
+        data: &Dataset,
+        reduced: &Gathered,
+        model: &Model,
+        damping: Option<f64>,
+    ) -> (Vec<f64>, f64) {
+        let (mut point, mut error) = (vec![0.0; model.outputs() * coordinates.per_output()], 0.0);
+        for ((entries, beta), &bias) in
+            point.chunks_mut(coordinates.per_output()).zip(&model.weights).zip(&model.bias)
+        {
             let weights = &mut entries[1..];
-            match &self.basis {
-                Basis::Explicit(basis) => {
-                    vectorized!(for (vector, &amount) in basis.chunks(width).zip(beta) {
-                        add_scaled(weights, amount, vector);
-                    })
-                }
-                Basis::Implicit(cholesky) => {
-                    let mut amounts = beta.clone();
-                    amounts.resize(self.rows.len(), 0.0);
-                    cholesky.backward(&mut amounts);
-                    self.rows
-                        .iter()
-                        .zip(amounts)
-                        .for_each(|(&row, amount)| self.add_row(coordinates, data, row, amount, weights));
-                }
+            self.add_weights(coordinates, data, beta, weights);
+            if let Some(damping) = damping {
+                error += self.refine(coordinates, data, reduced, beta, damping, weights);
             }
             for (weight, &scale) in weights.iter_mut().zip(&coordinates.penalty_scale[1..]) {
                 *weight = if scale > 0.0 { *weight / scale } else { 0.0 };
             }
             entries[0] = bias;
         }
-        point
+        (point, error)
     }
+}
+
+/// The squared rounding error in a value of each column of `Z`.
+fn squared_errors(coordinates: &Coordinates) -> Vec<f64> {
+    let error = |&scale: &f64| if scale > 0.0 { f64::EPSILON / scale } else { 0.0 };
+    coordinates.penalty_scale[1..].iter().map(error).map(|error| error * error).collect()
 }

@@ -22,7 +22,7 @@ pub(super) enum Verdict {
 #[derive(Clone, Copy)]
 pub(super) struct Tolerance {
     /// The default for the data's float type.
-    usual: f64,
+    pub usual: f64,
     /// What `Converged` must show, unless rounding puts that out of reach.
     pub required: f64,
     /// A smaller one, for methods that get there almost for nothing.

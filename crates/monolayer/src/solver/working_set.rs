@@ -35,6 +35,10 @@ pub(super) struct WorkingSet {
     /// For least squares: the set, as places within an output, and their Gram matrix.
     places: Vec<usize>,
     gram: Symmetric,
+    /// Whether the set is every column.
+    is_whole: bool,
+    /// How many penalties it has been run for.
+    solves: usize,
     /// The L2 penalty that the solver's factor is for.
     l2: f64,
 }
@@ -84,7 +88,14 @@ impl Candidates {
 
 impl WorkingSet {
     pub fn new() -> Self {
-        Self { solver: L1Solver::new(kernel()), places: Vec::new(), gram: Symmetric::default(), l2: 0.0 }
+        Self {
+            solver: L1Solver::new(kernel()),
+            places: Vec::new(),
+            gram: Symmetric::default(),
+            is_whole: false,
+            solves: 0,
+            l2: 0.0,
+        }
     }
 
     /// Runs until the gap is proved, no step helps, or the set would have more than `most_entries`.
@@ -97,6 +108,7 @@ impl WorkingSet {
         most_entries: usize,
     ) -> Result<()> {
         let (mut is_solved, mut idle) = (false, 0);
+        self.solves += 1;
         while !rule.is_exact_fit(objective, at) {
             let candidates = Candidates::of(objective, at);
             let is_settled = is_solved && candidates.violations == 0;
@@ -153,7 +165,10 @@ impl WorkingSet {
     ) -> Result<bool> {
         let (mean_square, per_output) =
             (&objective.coordinates.mean_square, objective.coordinates.per_output());
-        let mut is_wanted = vec![cost.is_whole_gram_cheap(); per_output];
+        // A long support, or a path, would end with most columns anyway.
+        let is_dense = 4 * (candidates.violations + self.places.len()) > per_output || self.solves > 1;
+        self.is_whole |= is_dense && cost.is_whole_gram_cheap();
+        let mut is_wanted = vec![self.is_whole; per_output];
         candidates.entries.iter().chain([&0]).for_each(|entry| is_wanted[entry % per_output] = true);
         for entries in at.point.chunks(per_output) {
             is_wanted.iter_mut().zip(entries).for_each(|(is_wanted, &value)| *is_wanted |= value != 0.0);
@@ -196,7 +211,7 @@ impl WorkingSet {
         let positive_from =
             if problem.settings.positive { usize::from(problem.settings.bias) } else { usize::MAX };
         let program = L1Program { hessian: &self.gram, l2: &l2, l1: &l1, positive_from, slack: slack(at) };
-        let is_whole = cost.is_whole_gram_cheap();
+        let is_whole = self.is_whole;
         let (mut point, mut gradient, mut loss, mut moved) =
             (at.point.clone(), at.gradient.clone(), at.loss, 0.0);
         for (entries, slopes) in
