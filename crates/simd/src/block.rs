@@ -9,7 +9,7 @@ use crate::gradient::Gradient;
 use crate::lines::{self, Lines};
 use crate::packed::{self, tile_rows};
 use crate::prefetcher::Prefetcher;
-use crate::scores::{Scorer, sum_lines};
+use crate::scores::{Scorer, live_chunks, sum_lines};
 use crate::vector::{MOST_LANES, lanes};
 use crate::window::Window;
 
@@ -70,7 +70,7 @@ pub(crate) fn sweep<'s, T: Float, S: Simd>(
         lines::room_needed::<T, S>(data),
     ]);
     let (weights, biases) = parameters.split_at(outputs * features);
-    let mut scorer = Scorer { weights, features, outputs, room };
+    let mut scorer = Scorer { weights, features, outputs, room, live_chunks: live_chunks(weights, outputs) };
     let work = scorer.work::<S>()
         + lines::work::<T>(data) as f32 / lanes::<T, S>() as f32
         + gradient.as_ref().map_or(0.0, Gradient::work::<S>);

@@ -29,7 +29,8 @@ pub(crate) fn predict<T: Float, S: Simd>(
         outputs * stride,
     ]);
     let (weights, biases) = parameters.split_at(outputs * width);
-    let mut scorer = Scorer { weights, features: width, outputs, room };
+    // Every value is read, so that one which is not finite shows in the scores.
+    let mut scorer = Scorer { weights, features: width, outputs, room, live_chunks: None };
     let mut finite = true;
     for (first, out) in (0..count).step_by(height).zip(out.chunks_mut(height * outputs)) {
         let tile = rows.part(first, height);

@@ -18,6 +18,30 @@ pub(crate) struct Scorer<'a, T> {
     pub features: usize,
     pub outputs: usize,
     pub room: &'a mut [T],
+    /// See [`live_chunks`].
+    pub live_chunks: Option<Vec<usize>>,
+}
+
+/// If one output's weights are many and mostly zero, as under L1, the chunks of [`STRANDS`] that are
+/// not. On finite rows the others add nothing, so a pass need not read them.
+#[inline(always)]
+pub(crate) fn live_chunks<T: Float>(weights: &[T], outputs: usize) -> Option<Vec<usize>> {
+    const WIDE: usize = 64;
+
+    let chunks = weights.as_chunks::<STRANDS>().0;
+    if outputs > 1 || chunks.len() < WIDE {
+        return None;
+    }
+    let mut live = Vec::new();
+    for (index, chunk) in chunks.iter().enumerate() {
+        if chunk.iter().fold(false, |any, &weight| any | (weight != T::ZERO)) {
+            live.push(index);
+            if 2 * live.len() > index + WIDE {
+                return None;
+            }
+        }
+    }
+    Some(live)
 }
 
 /// Rows transposed at a time, in whole panels. Few outputs want them in the first-level cache; many
@@ -62,7 +86,10 @@ impl<T: Float> Scorer<'_, T> {
     ) {
         let Self { weights, features, outputs, .. } = *self;
         if order::scores_in_strands(features, outputs) {
-            return in_strands(simd, weights, x, out, ahead);
+            return match &self.live_chunks {
+                Some(live) => in_strands(simd, weights, live.iter().copied(), x, out, ahead),
+                None => in_strands(simd, weights, 0..features / STRANDS, x, out, ahead),
+            };
         }
         let (strip, panel) = (strip_rows::<T, S>(features, outputs), tile_columns::<T, S>(outputs));
         let (mut first, spare) = (0, spare_rows::<T, S>(outputs));
@@ -120,7 +147,14 @@ pub(crate) fn sum_lines<T: Float, S: Simd>(simd: S, lines: Tile<T>, count: usize
         *sum = order::sum_on(simd, &lines.values[..count], |value| value);
     } else {
         let ones = &T::ONES[..count];
-        in_strands(simd, ones, Window::of(lines, sums.len()), sums, &mut Prefetcher::idle(ones));
+        in_strands(
+            simd,
+            ones,
+            0..count / STRANDS,
+            Window::of(lines, sums.len()),
+            sums,
+            &mut Prefetcher::idle(ones),
+        );
     }
 }
 
@@ -142,6 +176,7 @@ const fn together<T: Float, S: Simd>() -> usize {
 fn in_strands<T: Float, S: Simd>(
     simd: S,
     weights: &[T],
+    chunks: impl Iterator<Item = usize> + Clone,
     x: Window<T>,
     out: &mut [T],
     ahead: &mut Prefetcher,
@@ -161,7 +196,8 @@ fn in_strands<T: Float, S: Simd>(
                 unrolled!(group < lanes::<T, S>() / together::<T, S>() => {
                     let first = group * together::<T, S>();
                     let mut chains = [splat(simd, T::ZERO); CHAINS];
-                    for (chunk, weights) in whole.iter().enumerate() {
+                    for chunk in chunks.clone() {
+                        let weights = &whole[chunk];
                         cursor.step(bytes, pace);
                         // SAFETY: `Window::starts` checked every chunk of each row.
                         chains = unsafe { longer(simd, &chains, weights, &starts[first..], chunk) };

@@ -160,7 +160,7 @@ pub fn narrow(values: &[f64], width: usize) -> Result<(Vec<f32>, Vec<f64>)> {
 
 /// Whether a column is so far from zero that it is read with its mean subtracted.
 pub(crate) fn is_offset(moments: &Moments, column: usize) -> bool {
-    moments.mean[column].abs() > 8.0 * moments.deviation(column)
+    moments.mean[column] * moments.mean[column] * moments.weight > 64.0 * moments.squares[column]
 }
 
 /// A shift as a back end takes it: absent when there is nothing to subtract.

@@ -13,6 +13,7 @@ use monolayer_linalg::{Cholesky, Symmetric};
 use serde::{Deserialize, Serialize};
 
 use super::memory;
+use crate::allocation::can_allocate;
 use crate::data::{Dataset, Target, typed};
 use crate::engine::Engine;
 use crate::error::{Error, Result, Setting, require};
@@ -201,7 +202,7 @@ fn ridge_problem<'a>(
     let (rows, side) = (problem.summary.rows, problem.summary.rows.min(problem.summary.features + 1) as u128);
     let bytes = 8 * (5 * side * side + (strengths.len() * problem.spec.outputs) as u128 * rows as u128);
     let bytes = bytes.try_into().unwrap_or(u64::MAX);
-    if memory::can_allocate(bytes) { Ok(problem) } else { Err(Error::OutOfMemory { bytes }) }
+    if can_allocate(bytes) { Ok(problem) } else { Err(Error::OutOfMemory { bytes }) }
 }
 
 /// Let `K` be the centred rows' products and `s` the roots of their shares of the weight. With

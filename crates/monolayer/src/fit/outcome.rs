@@ -3,7 +3,7 @@
 use crate::engine::BackendChoice;
 use crate::error::Result;
 use crate::model::Model;
-use crate::problem::Objective;
+use crate::problem::{Objective, support};
 use crate::solver::{Solution, Stop};
 
 /// What a cross-validation found.
@@ -56,19 +56,12 @@ pub struct PathPoint {
 
 impl PathPoint {
     pub(super) fn new(solution: &Solution, objective: &Objective) -> Self {
-        /// Entries that are tested for zero at once.
-        const RUN: usize = 32;
-
         let (scale, mut weights) = (&objective.coordinates.scale, Vec::new());
         for (output, entries) in solution.point.chunks(scale.len() + 1).enumerate() {
-            for (first, run) in (0..).step_by(RUN).zip(entries[1..].chunks(RUN)) {
-                if run.iter().fold(0, |bits, value| bits | value.to_bits()) != 0 {
-                    let all = (first..)
-                        .zip(run)
-                        .map(|(column, value)| (output * scale.len() + column, value * scale[column]));
-                    weights.extend(all.filter(|(_, weight)| *weight != 0.0));
-                }
-            }
+            weights.extend(
+                support(&entries[1..])
+                    .map(|column| (output * scale.len() + column, entries[column + 1] * scale[column])),
+            );
         }
         let passes = objective.monitor.progress.passes;
         Self { weights, objective: solution.value, stop: solution.stop, gap: relative_gap(solution), passes }

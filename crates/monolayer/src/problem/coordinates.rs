@@ -14,6 +14,18 @@ use crate::model::Model;
 use crate::random::{Purpose, Random};
 use crate::settings::{Init, Scale, Solver};
 
+/// The positions of the values other than zero. It is quick where those are few, as under L1.
+pub(crate) fn support(values: &[f64]) -> impl Iterator<Item = usize> {
+    const CHUNK: usize = 16;
+
+    let is_live =
+        |(_, chunk): &(usize, &[f64])| chunk.iter().fold(0, |bits, value| bits | value.to_bits()) << 1 != 0;
+    let chunks = values.chunks(CHUNK).enumerate().filter(is_live);
+    chunks.flat_map(|(index, chunk)| {
+        (0..chunk.len()).filter(|&at| chunk[at] != 0.0).map(move |at| index * CHUNK + at)
+    })
+}
+
 /// How points relate to the rows and to the model.
 pub(crate) struct Coordinates<'a> {
     pub problem: &'a Problem<'a>,
@@ -38,15 +50,9 @@ impl<'a> Coordinates<'a> {
         let Problem { settings, summary, spec, columns, .. } = problem;
         let standardised = settings.solver == Solver::Auto;
         let centred = settings.bias && (standardised || settings.scale == Scale::Standard);
-        let mut coordinates = Self {
-            problem,
-            columns: None,
-            centre: Vec::new(),
-            shifted_centre: Vec::new(),
-            scale: Vec::new(),
-            penalty_scale: vec![0.0],
-            mean_square: vec![f64::from(u8::from(settings.bias))],
-        };
+        let (width, bias) = (summary.features, f64::from(u8::from(settings.bias)));
+        let (mut centres, mut scales) = (vec![0.0; width], vec![0.0; width]);
+        let (mut penalty_scale, mut mean_square) = (vec![0.0; width + 1], vec![bias; width + 1]);
         for column in 0..summary.features {
             // Steps in batches would have to fill in its zeros, and its mean is too small to slow them.
             let centred = centred && (standardised || !problem.is_column_mostly_zero(column));
@@ -57,20 +63,28 @@ impl<'a> Coordinates<'a> {
             };
             let (deviation, offset) =
                 (problem.deviations[column], if centred { 0.0 } else { columns.mean[column] - centre });
-            let size = (deviation * deviation + offset * offset).sqrt();
+            let size =
+                if offset == 0.0 { deviation } else { (deviation * deviation + offset * offset).sqrt() };
             let scale = match size {
                 0.0 if standardised || centred => 0.0,
                 _ if problem.is_vanishing(size) => 0.0,
                 _ if standardised => 1.0 / size,
                 _ => 1.0 / problem.divisor(column),
             };
-            coordinates.centre.push(centre);
-            coordinates.shifted_centre.push(centre - spec.shift[column]);
-            coordinates.scale.push(scale);
-            coordinates.penalty_scale.push(scale * problem.divisor(column));
-            coordinates.mean_square.push(size * scale * (size * scale));
+            (centres[column], scales[column]) = (centre, scale);
+            penalty_scale[column + 1] = scale * problem.divisor(column);
+            mean_square[column + 1] = size * scale * (size * scale);
         }
-        coordinates
+        let shifted_centre = centres.iter().zip(&spec.shift).map(|(centre, shift)| centre - shift).collect();
+        Self {
+            problem,
+            columns: None,
+            centre: centres,
+            shifted_centre,
+            scale: scales,
+            penalty_scale,
+            mean_square,
+        }
     }
 
     /// The same on some entries of an output, the first of which is the bias.
@@ -248,13 +262,12 @@ impl<'a> Coordinates<'a> {
         let shift = |column: usize| {
             summary.origin[column] + if is_offset(columns, column) { columns.mean[column] } else { 0.0 }
         };
-        let is_used = |column: usize| weights.iter().any(|row| row[column] != 0.0);
-        let mut shift: Vec<f64> =
-            (0..summary.features).map(|column| if is_used(column) { shift(column) } else { 0.0 }).collect();
-        if shift.iter().all(|&shift| shift == 0.0) {
-            shift.clear();
+        let mut shifts = Vec::new();
+        for column in weights.iter().flat_map(|row| support(row)).filter(|&column| shift(column) != 0.0) {
+            shifts.resize(summary.features, 0.0);
+            shifts[column] = shift(column);
         }
-        Model { shift, ..Model::unchecked(spec.loss, summary.labels.clone(), weights, bias) }
+        Model { shift: shifts, ..Model::unchecked(spec.loss, summary.labels.clone(), weights, bias) }
     }
 
     /// The spacing of the floats in which an entry's column was given, in that entry's units.

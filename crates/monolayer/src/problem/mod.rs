@@ -5,7 +5,7 @@ mod monitor;
 mod objective;
 mod setup;
 
-pub(crate) use self::coordinates::Coordinates;
+pub(crate) use self::coordinates::{Coordinates, support};
 pub(crate) use self::monitor::Monitor;
 pub use self::monitor::{Observer, Progress};
 pub(crate) use self::objective::Objective;

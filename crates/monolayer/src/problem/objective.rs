@@ -3,7 +3,7 @@
 use monolayer_core::order::{self, BLOCK};
 use monolayer_core::{Response, Sums, Want, gram, vectorized};
 
-use super::coordinates::Coordinates;
+use super::coordinates::{Coordinates, support};
 use super::monitor::Monitor;
 use super::setup::Penalty;
 use crate::allocation::require_values;
@@ -102,6 +102,9 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
             gradient.chunks_mut(mean_square.len()).zip(point.chunks(mean_square.len()))
         {
             gradient[0] *= mean_square[0];
+            if l2 == 0.0 {
+                continue;
+            }
             for ((gradient, value), scale) in gradient.iter_mut().zip(point).zip(penalty_scale) {
                 *gradient += l2 * scale * (scale * value);
             }
@@ -166,7 +169,7 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         let (mut read, mut position) = (Vec::new(), vec![u32::MAX; per_output]);
         let needs_scores = !coordinates.problem.spec.loss.is_quadratic() && !self.skips_zeros();
         let scoring = at.chunks(per_output).filter(|_| needs_scores);
-        let weighted = scoring.flat_map(|entries| (0..per_output).filter(|&place| entries[place] != 0.0));
+        let weighted = scoring.flat_map(support);
         for place in [0].into_iter().chain(entries.iter().map(|entry| entry % per_output)).chain(weighted) {
             if position[place] == u32::MAX {
                 position[place] = read.len() as u32;

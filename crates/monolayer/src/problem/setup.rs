@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use monolayer_core::{Float, Loss, Moments, Spread, Targets};
+use monolayer_core::{Float, Loss, Moments, Spread, Targets, vectorized};
 
 use crate::data::is_offset;
 use crate::error::{Error, Result, Setting, require};
@@ -145,6 +145,7 @@ impl<'a> Problem<'a> {
     }
 
     /// What the scale setting divides a column by.
+    #[inline]
     pub fn divisor(&self, column: usize) -> f64 {
         let is_binary = self.columns.binary[column] && self.summary.origin[column] == 0.0;
         if self.settings.scale != Scale::Standard || is_binary || self.deviations[column] == 0.0 {
@@ -210,15 +211,18 @@ fn non_zeros(columns: &Moments) -> f64 {
 }
 
 fn is_mostly_zero(columns: &Moments, summary: &DataSummary, column: usize) -> bool {
-    columns.density(column) < MOSTLY_ZERO && summary.origin[column] == 0.0
+    columns.non_zeros[column].weight < MOSTLY_ZERO * columns.weight && summary.origin[column] == 0.0
 }
 
 fn deviations(columns: &Moments, summary: &DataSummary) -> Vec<f64> {
-    let deviation = |column: usize| {
-        let (deviation, mean) = (columns.deviation(column), columns.mean[column] + summary.origin[column]);
-        if deviation > f64::EPSILON * mean.abs() { deviation } else { 0.0 }
-    };
-    (0..summary.features).map(deviation).collect()
+    let (mut deviations, inverse) = (columns.squares.clone(), 1.0 / columns.weight);
+    vectorized!(for (deviation, (mean, origin)) in
+        deviations.iter_mut().zip(columns.mean.iter().zip(&summary.origin))
+    {
+        let root = (*deviation * inverse).sqrt();
+        *deviation = if root > f64::EPSILON * (mean + origin).abs() { root } else { 0.0 };
+    });
+    deviations
 }
 
 fn summary(rows: &mut dyn RowSums, settings: &Settings) -> Result<DataSummary> {
@@ -248,9 +252,11 @@ fn columns(
     // Sums of a column, and its weight, must stay far from the ends of the type's range. Tiny
     // `f32` columns are no mistake, since real embeddings have dead dimensions: see `is_vanishing`.
     let (least, most) = if summary.is_f32 { (0.0, 1e30) } else { (1e-140, 1e140) };
+    let inverse = 1.0 / features.weight;
     let usable = |column: usize| {
-        let size = features.mean[column].abs() + features.deviation(column);
-        size == 0.0 || (least..most).contains(&size)
+        let (mean, squares) = (features.mean[column], features.squares[column]);
+        let square = mean * mean + squares * inverse;
+        mean == 0.0 && squares == 0.0 || (least * least..most * most).contains(&square)
     };
     match (0..summary.features).find(|&column| !usable(column)) {
         Some(feature) => Err(Error::OutOfRange { feature }),

@@ -4,6 +4,7 @@
 //! run on that copy. So these are sums over blocks like any other, with the same bits everywhere.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use monolayer_core::gram::{panels, row_start};
 use monolayer_core::hardware::odd_multiple;
@@ -24,6 +25,8 @@ use crate::engine::Engine;
 const LONG_PANEL: usize = 768;
 /// Rows of a Hessian in one product: the height of a register tile.
 const BAND: usize = 6;
+/// The most gathered values that are kept between panels.
+const MOST_KEPT: usize = 1 << 22;
 /// A band is packed in whole vectors.
 const BAND_STRIDE: usize = 8;
 
@@ -120,18 +123,27 @@ pub(super) fn compute(
         width: request.centre.len() + 1,
     };
     let blocks = rows.blocks().div_ceil(request.block_stride);
+    // Each panel of a Hessian reads the rows again, and picking their columns is slow.
+    let is_reread = matches!(&request.derivative, Derivative::Hessian { entries, from } if panels(*from..entries.len()).count() > 1);
+    let keeps = is_reread && request.columns.is_some() && blocks * BLOCK * job.width <= MOST_KEPT;
+    let kept = vec![OnceLock::<Vec<f64>>::new(); if keeps { blocks } else { 0 }];
     let fold = |multiply_adds: usize,
                 leaf: &(dyn Fn(&Block, &mut [f64], &mut Derivatives) + Sync),
                 room: usize| {
         let nanoseconds = rows.count().min(BLOCK) * (job.width * (spec.outputs + 16) + multiply_adds) / 48;
         engine.threads.fold(blocks, nanoseconds, |index, scratch: &mut Scratch<f64>, out| {
             let rows = job.rows.block(index * request.block_stride);
+            let (length, losses) = (rows.count() * job.width + SLACK, RowLosses::new(data, spec, rows));
             let [u, room] =
-                scratch.parts([rows.count() * job.width + SLACK, rows.count() * room + 2 * SLACK]);
-            leaf(&job.gather(rows, u), room, out);
+                scratch.parts([if kept.is_empty() { length } else { 0 }, rows.count() * room + 2 * SLACK]);
+            let u = match kept.get(index) {
+                Some(kept) => kept.get_or_init(|| job.gather(rows, &losses, vec![0.0; length])),
+                None => &*job.gather(rows, &losses, u),
+            };
+            leaf(&Block { job: &job, rows, u, losses }, room, out);
         })
     };
-    let triangle = |panels: &mut dyn Iterator<Item = Range<usize>>, leaf: &PanelLeaf| {
+    let triangle = |panels: &mut dyn Iterator<Item = Range<usize>>, copies: usize, leaf: &PanelLeaf| {
         let mut triangle = Vec::new();
         for panel in panels {
             let leaf = |block: &Block, room: &mut [f64], out: &mut Derivatives| {
@@ -139,9 +151,12 @@ pub(super) fn compute(
                 out.sums.resize(panel.len() * panel.end, 0.0);
                 leaf(block, panel.clone(), room, &mut out.sums);
             };
-            let sums =
-                fold(panel.len() * (panel.start + panel.end) / 2, &leaf, 2 * padded(panel.end) + BAND_STRIDE)
-                    .sums;
+            let sums = fold(
+                panel.len() * (panel.start + panel.end) / 2,
+                &leaf,
+                copies * padded(panel.end) + BAND_STRIDE,
+            )
+            .sums;
             triangle.reserve(row_start(panel.end) - row_start(panel.start));
             panel.clone().zip(sums.chunks(panel.end)).for_each(|(row, sums)| triangle.extend(&sums[..=row]));
         }
@@ -154,16 +169,18 @@ pub(super) fn compute(
         }
         Derivative::Hessian { entries, from } => {
             let outputs = OutputEntries::of(entries, job.width);
-            triangle(&mut panels(*from..entries.len()), &|block, panel, room, out| {
-                block.hessian(&outputs, panel, room, out)
-            })
+            triangle(
+                &mut panels(*from..entries.len()),
+                2 * usize::from(!OutputEntries::are_in_place(&outputs, spec)),
+                &|block, panel, room, out| block.hessian(&outputs, panel, room, out),
+            )
         }
         Derivative::Scores | Derivative::Targets | Derivative::Combination(_) => Derivatives::default(),
         // Each panel changes the basis anew, so they are few.
         Derivative::GramInBasis(basis) => {
             let size = basis.len() / job.width;
             let panels = &mut (0..size).step_by(LONG_PANEL).map(|first| first..size.min(first + LONG_PANEL));
-            triangle(panels, &|block, panel, room, out| block.gram(basis, panel, room, out))
+            triangle(panels, 1, &|block, panel, room, out| block.gram(basis, panel, room, out))
         }
     };
     // Adding 0 turns −0 into +0.
@@ -200,6 +217,11 @@ struct OutputEntries {
 }
 
 impl OutputEntries {
+    /// Whether `u` itself is both sides of the product, so that no copy is needed.
+    fn are_in_place(outputs: &[Self], spec: &PassSpec) -> bool {
+        spec.loss.link() != Link::Softmax && outputs.iter().all(|own| own.first == 0 && own.is_prefix)
+    }
+
     fn of(entries: &[u32], width: usize) -> Vec<Self> {
         let (mut outputs, mut first) = (Vec::new(), 0);
         for run in entries.chunk_by(|a, b| *a as usize / width == *b as usize / width) {
@@ -227,14 +249,13 @@ struct Job<'a> {
 
 impl<'a> Job<'a> {
     /// A row without weight becomes zeros, whatever it holds.
-    fn gather(&'a self, rows: Rows<'a>, u: &'a mut [f64]) -> Block<'a> {
-        let losses = RowLosses::new(self.data, self.spec, rows);
+    fn gather<U: AsMut<[f64]>>(&self, rows: Rows, losses: &RowLosses, mut u: U) -> U {
         typed!(self.data.matrix.values, storage => vectorized!({
-            for ((row, &weight), u) in rows.iter().zip(&losses.weights).zip(u.chunks_exact_mut(self.width)) {
+            for ((row, &weight), u) in rows.iter().zip(&losses.weights).zip(u.as_mut().chunks_exact_mut(self.width)) {
                 if weight == 0.0 { u.fill(0.0) } else { self.gather_row(storage, row, u) }
             }
         }));
-        Block { job: self, rows, u, losses }
+        u
     }
 
     #[inline(always)]
@@ -341,11 +362,12 @@ impl Block<'_> {
         let (count, width, depth) = (self.job.spec.outputs, self.job.width, self.rows.count());
         let (h, is_coupled, stride) =
             (self.row_hessians(), self.job.spec.loss.link() == Link::Softmax, padded(panel.end));
+        let is_in_place = OutputEntries::are_in_place(outputs, self.job.spec);
         let outputs = || outputs.iter().filter(|own| own.first < panel.end);
         let (band, room) = room.split_at_mut(depth * BAND_STRIDE);
-        let (picked, scaled) = room.split_at_mut(depth * stride + SLACK);
+        let (picked, scaled) = room.split_at_mut(room.len() / 2);
         let mut u = Tile { values: self.u, stride: width };
-        if outputs().any(|own| own.first > 0 || !own.is_prefix) {
+        if !is_in_place {
             vectorized!(for (u, picked) in
                 self.u.chunks_exact(width).zip(picked.chunks_exact_mut(stride)).take(depth)
             {
@@ -381,8 +403,9 @@ impl Block<'_> {
         for own in outputs() {
             let rows = own.first.max(panel.start)..panel.end.min(own.first + own.columns.len());
             let mut multiply = |factors: &[f64], sign: f64, is_within: bool| {
-                let factors: Vec<f64> = self.losses
- .weights
+                let factors: Vec<f64> = self
+                    .losses
+                    .weights
                     .iter()
                     .zip(factors[own.output..].iter().step_by(count))
                     .map(|(w, h)| sign * w * h)

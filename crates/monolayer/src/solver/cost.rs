@@ -156,10 +156,16 @@ impl Cost {
         self.widening * (self.rows * row + factoring(entries)) / self.pass
     }
 
+    /// Whether a pass takes only microseconds, so that a fit may as well go on to rounding level.
+    pub fn is_tiny(&self) -> bool {
+        self.pass < 5e4
+    }
+
     /// Whether Newton's method should go first.
     pub fn is_hessian_cheap(&self, entries: usize) -> bool {
         let passes = self.hessian_in_passes(entries);
-        self.block_stride == 1 && passes <= 4.0 * self.widening || passes * self.pass <= 1e6
+        let is_binary = self.outputs == 1.0 && self.block_stride == 1;
+        is_binary && passes <= 3.0 * self.widening || self.is_tiny() && passes * self.pass <= 2e6
     }
 
     /// Past this, L-BFGS with a sampled preconditioner is likely to be quicker than exact Hessians.
@@ -196,7 +202,7 @@ impl Cost {
 
     /// Whether to go there at once. L-BFGS needs far more passes for six digits of least squares.
     pub fn is_row_space_cheap(&self, passes: f64, penalties: &[Penalty]) -> bool {
-        let expected = if self.is_quadratic { 150.0 } else { 100.0 };
+        let expected = if self.is_quadratic { 150.0 } else { 50.0 };
         let needs_least_norm = self.is_quadratic && penalties.iter().any(|penalty| penalty.is_none());
         needs_least_norm || passes <= expected * (penalties.len() as f64).sqrt()
     }

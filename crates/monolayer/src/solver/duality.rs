@@ -10,11 +10,10 @@
 //! This file bounds the second term, and mends `Σ α = 0` without reading the rows. `newton_system`
 //! moves the residuals along a Newton step, which is much tighter and costs a Hessian.
 
-use monolayer_core::order::dot;
 use monolayer_core::{Convexity, Link, vectorized};
 
 use super::iterate::Iterate;
-use super::rounding::column_size;
+use super::rounding::{MOST_COLUMN_SIZE, column_size};
 use crate::problem::{Coordinates, Objective, Penalty};
 
 /// How far an objective can be above the optimum. The parts add as errors do, by their square roots.
@@ -49,6 +48,39 @@ pub(super) fn is_provable(objective: &Objective) -> bool {
         && objective.coordinates.problem.spec.loss.properties().convexity != Convexity::NonConvex
 }
 
+/// Visits, in order and with its place within the output, each weight that is not zero or whose
+/// gradient comes within `margin` of `share` times its L1 weight. It is quick where those are few.
+pub(super) fn for_each_near_active(
+    objective: &Objective,
+    point: &[f64],
+    gradient: &[f64],
+    share: f64,
+    margin: f64,
+    mut visit: impl FnMut(usize, usize),
+) {
+    const CHUNK: usize = 16;
+
+    let (scales, l1) = (&objective.coordinates.penalty_scale, share * objective.penalty.l1);
+    let is_near = |value: f64, slope: f64, scale: f64| {
+        (scale > 0.0) & ((value != 0.0) | (slope.abs() + margin > l1 * scale))
+    };
+    vectorized!(for first in (0..point.len()).step_by(scales.len()) {
+        let [values, slopes] =
+            [point, gradient].map(|all| all[first..][..scales.len()].as_chunks::<CHUNK>().0);
+        for (index, scale) in scales.as_chunks::<CHUNK>().0.iter().enumerate() {
+            let near = |at: usize| is_near(values[index][at], slopes[index][at], scale[at]);
+            if (0..CHUNK).fold(false, |any, at| any | near(at)) {
+                (0..CHUNK)
+                    .filter(|&at| near(at))
+                    .for_each(|at| visit(first + index * CHUNK + at, index * CHUNK + at));
+            }
+        }
+        let tail = scales.len() - scales.len() % CHUNK..scales.len();
+        tail.filter(|&at| is_near(point[first + at], gradient[first + at], scales[at]))
+            .for_each(|at| visit(first + at, at));
+    });
+}
+
 /// The penalty's term, over the weights that are not `solved` (sorted), where the loss and the L2 penalty
 /// have this `gradient`, give or take `rounding` times each column's size, and `shift`.
 pub(super) fn penalty_term(
@@ -59,56 +91,41 @@ pub(super) fn penalty_term(
     rounding: f64,
     shift: f64,
 ) -> f64 {
-    const LANES: usize = 8;
-
     let (Coordinates { problem, penalty_scale, .. }, Penalty { l2, l1 }) =
         (objective.coordinates, objective.penalty);
-    let (per_output, positive) = (penalty_scale.len(), problem.settings.positive);
+    let positive = problem.settings.positive;
     // Summed over all entries, the squares of the outputs' errors add up to that of one.
     let rounding = if l1 == 0.0 { rounding / (problem.spec.outputs as f64).sqrt() } else { rounding };
-    // For each entry, with `a` its L1 weight: the square of its distance from the optimality condition,
-    // in the penalty's units; the L1 term |θ| a + θ g; and |g| / a.
-    let mut terms = [vec![0.0; per_output], vec![0.0; per_output], vec![0.0; per_output + LANES]];
-    let (mut squares, mut linear, mut largest) = (0.0, 0.0, [0.0; LANES]);
-    let errors: Vec<f64> =
-        (0..per_output).map(|entry| rounding * column_size(objective, entry) + shift).collect();
-    vectorized!(for (output, (point, gradient)) in
-        at.point.chunks(per_output).zip(gradient.chunks(per_output)).enumerate()
-    {
-        let [distances, slacks, pulls] = terms.each_mut().map(|terms| &mut terms[..per_output]);
-        let (point, gradient, errors) =
-            (&point[..per_output], &gradient[..per_output], &errors[..per_output]);
-        for j in 0..per_output {
-            let (inverse, weight) =
-                (if penalty_scale[j] > 0.0 { 1.0 / penalty_scale[j] } else { 0.0 }, l1 * penalty_scale[j]);
-            let pull = errors[j] + if positive { -gradient[j] } else { gradient[j].abs() };
-            let residual = gradient[j] + weight.copysign(point[j]);
-            distances[j] =
-                inverse * if point[j] == 0.0 { (pull - weight).max(0.0) } else { residual.abs() + errors[j] };
-            slacks[j] = point[j] * residual + point[j].abs() * errors[j];
-            pulls[j] = pull * inverse;
-        }
-        let own = solved.partition_point(|&entry| entry < output * per_output);
-        for entry in solved[own..]
-            .iter()
-            .map(|entry| entry - output * per_output)
-            .take_while(|&entry| entry < per_output)
-            .chain([0])
-        {
-            (distances[entry], slacks[entry], pulls[entry]) = (0.0, 0.0, 0.0);
-        }
-        squares += dot(distances, distances);
-        linear += monolayer_core::order::sum(slacks, |slack| slack);
-        for pulls in terms[2].as_chunks::<LANES>().0 {
-            largest =
-                std::array::from_fn(
-                    |lane| if pulls[lane] > largest[lane] { pulls[lane] } else { largest[lane] },
-                );
-        }
-    });
+    // With `a` an entry's L1 weight: the sum of squared distances from the optimality conditions, in the
+    // penalty's units; the sum of |θ| a + θ g; and the largest |g| / a, times `l1`.
+    let (mut squares, mut linear, mut largest) = (0.0, 0.0, l1);
+    let mut solved = solved.iter().peekable();
+    for_each_near_active(
+        objective,
+        &at.point,
+        gradient,
+        1.0,
+        MOST_COLUMN_SIZE * rounding + shift,
+        |entry, place| {
+            while solved.next_if(|&&done| done < entry).is_some() {}
+            if solved.peek() == Some(&&entry) {
+                return;
+            }
+            let (value, slope, inverse) = (at.point[entry], gradient[entry], 1.0 / penalty_scale[place]);
+            let (weight, error) =
+                (l1 * penalty_scale[place], rounding * column_size(objective, place) + shift);
+            let (pull, residual) =
+                (error + if positive { -slope } else { slope.abs() }, slope + weight.copysign(value));
+            let distance =
+                inverse * if value == 0.0 { (pull - weight).max(0.0) } else { residual.abs() + error };
+            squares += distance * distance;
+            linear += value * residual + value.abs() * error;
+            largest = largest.max(pull * inverse);
+        },
+    );
     // An L2 penalty is strongly convex. Under L1 alone, the residuals are scaled down until |v| ≤ a,
     // which costs that share of the objective, since the dual is concave and not negative at 0.
-    let shrunk = 1.0 - (l1 / largest.into_iter().fold(l1, f64::max));
+    let shrunk = 1.0 - l1 / largest;
     let by_l1 = if l1 > 0.0 { ((1.0 - shrunk) * linear + shrunk * at.value).max(0.0) } else { f64::INFINITY };
     if squares == 0.0 { 0.0 } else { by_l1.min(squares / (2.0 * l2)) }
 }

@@ -21,20 +21,30 @@ use crate::problem::{Coordinates, Objective};
 
 /// A column with a smaller pivot than this share of its diagonal entry is lost in rounding.
 const LEAST_PIVOT: f64 = 1e-13;
+/// Without convexity, a slope is judged as if the curvature were at least this share of the objective.
+const FLAT: f64 = 1e-3;
 /// Under separation the reach is at least 1. Near a minimum it is close to 0.
 pub(super) const SEPARATING_REACH: f64 = 0.9;
 
-/// The entries that can move, of those for which `is_wanted(entry, its place within the output)`.
+/// The biases that can move. With a penalty, that of a class without rows is left where it is.
+pub(super) fn free_biases(objective: &Objective) -> impl Iterator<Item = usize> + use<> {
+    let (problem, per_output) = (objective.coordinates.problem, objective.coordinates.per_output());
+    let (has_bias, is_penalised) = (problem.settings.bias, !objective.penalty.is_none());
+    let outputs = problem.absent_outputs().into_iter().enumerate();
+    outputs
+        .filter(move |&(_, is_absent)| has_bias && !(is_absent && is_penalised))
+        .map(move |(output, _)| output * per_output)
+}
+
+/// Those, and the weights that can move and for which `is_wanted(entry, its place within the output)`, in order.
 pub(super) fn free_entries(objective: &Objective, is_wanted: impl Fn(usize, usize) -> bool) -> Vec<usize> {
     let (Coordinates { problem, mean_square, .. }, mut entries) = (objective.coordinates, Vec::new());
-    for (output, is_absent) in problem.absent_outputs().into_iter().enumerate() {
-        let first = usize::from(is_absent && !objective.penalty.is_none());
-        let places = (first..mean_square.len()).map(|place| (output * mean_square.len() + place, place));
-        entries.extend(
-            places
-                .filter(|&(entry, place)| mean_square[place] > 0.0 && is_wanted(entry, place))
-                .map(|pair| pair.0),
-        );
+    let mut biases = free_biases(objective).peekable();
+    for first in (0..problem.spec.outputs).map(|output| output * mean_square.len()) {
+        entries.extend(biases.next_if_eq(&first));
+        let places = (1..mean_square.len())
+            .filter(|&place| mean_square[place] > 0.0 && is_wanted(first + place, place));
+        entries.extend(places.map(|place| first + place));
     }
     entries
 }
@@ -197,6 +207,11 @@ impl NewtonSystem {
         let coordinates = objective.coordinates;
         let (per_output, loss) = (coordinates.per_output(), coordinates.problem.spec.loss.properties());
         let mut is_separating = reach >= SEPARATING_REACH;
+        if loss.convexity == Convexity::NonConvex {
+            // A saturated row has no curvature, and no slope to be wrong about.
+            let error = at.rounding.in_gradient;
+            gap.rounding = gap.rounding.min(error * error * self.unknowns.len() as f64 / (FLAT * at.value));
+        }
         if objective.penalty.l1 > 0.0 {
             gap.computed += penalty_term(objective, at, gradient, &self.entries, 0.0, 0.0);
         }
@@ -230,7 +245,7 @@ impl NewtonSystem {
             self.cholesky.dropped.iter().map(|&index| residuals[index] * residuals[index]).sum::<f64>();
         if loss.convexity == Convexity::NonConvex {
             // Where the curvature is not positive, only the slope says how near a stationary point is.
-            gap.computed += left / (1e-3 * at.value);
+            gap.computed += left / (FLAT * at.value);
         } else if self.block_stride == 1 && response.reach > (100.0 * tolerance).max(1e-3) {
             is_separating = true;
             gap.computed += left.sqrt();

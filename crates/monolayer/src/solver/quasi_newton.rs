@@ -16,7 +16,7 @@ use super::duality::{self, is_provable, penalty_term};
 use super::iterate::Iterate;
 use super::lbfgs::History;
 use super::line_search::{self, Direction};
-use super::newton_system::{NewtonSystem, free_entries};
+use super::newton_system::{NewtonSystem, free_biases, free_entries};
 use super::preconditioner::Preconditioner;
 use super::stopping::StoppingRule;
 use super::{newton_cg, proximal_step};
@@ -130,7 +130,7 @@ impl Prover<'_> {
             return Ok(rule.is_met());
         }
         let entries = if is_plain_enough {
-            free_entries(objective, |_, place| place == 0)
+            free_biases(objective).collect()
         } else {
             weakly_penalised(objective, at, 0.25 * allowed)
         };
@@ -183,7 +183,7 @@ impl Prover<'_> {
 fn weakly_penalised(objective: &Objective, at: &Iterate, allowed: f64) -> Vec<usize> {
     let scales = &objective.coordinates.penalty_scale;
     if objective.penalty.l1 > 0.0 {
-        return free_entries(objective, |entry, place| place == 0 || at.point[entry] != 0.0);
+        return free_entries(objective, |entry, _| at.point[entry] != 0.0);
     } else if !is_provable(objective) {
         return free_entries(objective, |_, _| true);
     }
@@ -202,5 +202,5 @@ fn weakly_penalised(objective: &Objective, at: &Iterate, allowed: f64) -> Vec<us
         sum += term;
         sum > allowed
     });
-    free_entries(objective, |_, place| place == 0 || least_weak.is_some_and(|least| terms[place] >= least))
+    free_entries(objective, |_, place| least_weak.is_some_and(|least| terms[place] >= least))
 }

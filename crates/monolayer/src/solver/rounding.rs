@@ -1,9 +1,6 @@
 //! What rounding does to a pass, to first order, with errors taken as independent.
 
-use monolayer_core::order::dot;
-use monolayer_core::vectorized;
-
-use crate::problem::{Coordinates, Objective};
+use crate::problem::{Coordinates, Objective, support};
 
 #[derive(Clone, Copy)]
 pub(super) struct Rounding {
@@ -19,29 +16,31 @@ pub(super) struct Rounding {
 
 impl Rounding {
     pub fn at(objective: &Objective, point: &[f64], loss: f64, value: f64) -> Self {
-        let Coordinates { problem, centre, shifted_centre, scale, .. } = objective.coordinates;
+        let Coordinates { problem, columns, centre, shifted_centre, scale, .. } = objective.coordinates;
         let (epsilon, properties) = (objective.epsilon(), problem.spec.loss.properties());
         // A score errs in proportion to its terms, which a back end takes before centring. A model's
         // bias then cancels the weights' product with the centre.
-        let (mut squares, mut cancelled, mut terms) = (0.0, 0.0, vec![0.0; scale.len()]);
-        vectorized!(
-            for (entries, offset) in point.chunks(scale.len() + 1).zip(&problem.spec.target_offset) {
-                let mut square_with = |centre: &[f64]| {
-                    for ((term, weight), (centre, scale)) in
-                        terms.iter_mut().zip(&entries[1..]).zip(centre.iter().zip(scale))
-                    {
-                        *term = weight * centre * scale;
-                    }
-                    dot(&terms, &terms)
-                };
-                squares += (entries[0] - offset) * (entries[0] - offset) + dot(&entries[1..], &entries[1..]);
-                squares += if objective.reads_centred_rows() { 0.0 } else { square_with(shifted_centre) };
-                cancelled += offset * offset + square_with(centre);
-                if objective.coordinates.columns.is_none() && problem.summary.is_f32 {
-                    cancelled += square_with(&problem.summary.origin);
-                }
+        let (mut squares, mut cancelled) = (0.0, 0.0);
+        let offsets = if objective.reads_centred_rows() { 0.0 } else { 1.0 };
+        let origin = |column: usize| {
+            problem.summary.origin[columns.as_ref().map_or(column, |all| all[column] as usize)]
+        };
+        for (entries, offset) in point.chunks(scale.len() + 1).zip(&problem.spec.target_offset) {
+            squares += (entries[0] - offset) * (entries[0] - offset);
+            cancelled += offset * offset;
+            let mut add = |column: usize| {
+                let (entry, weight) = (entries[column + 1], entries[column + 1] * scale[column]);
+                let (shifted, whole) =
+                    (weight * shifted_centre[column] * offsets, weight * (centre[column] + origin(column)));
+                squares += entry * entry + shifted * shifted;
+                cancelled += whole * whole;
+            };
+            if objective.penalty.l1 > 0.0 {
+                support(&entries[1..]).for_each(add)
+            } else {
+                (0..scale.len()).for_each(&mut add)
             }
-        );
+        }
         let in_score = epsilon * squares.sqrt();
         // A row's residuals are bounded by its loss: |r|² ≤ 2 × curvature × loss.
         let residual = (2.0 * properties.greatest_curvature * loss).sqrt();
@@ -64,13 +63,16 @@ impl Rounding {
     }
 }
 
+/// A column whose mean is over eight deviations is read with its mean subtracted.
+pub(super) const MOST_COLUMN_SIZE: f64 = 10.0;
+
 /// The factor on [`Rounding::in_gradient`] for an entry of an output: the size of its column as a pass reads it.
 #[inline(always)]
 pub(super) fn column_size(objective: &Objective, entry: usize) -> f64 {
     let Coordinates { shifted_centre, scale, .. } = objective.coordinates;
     match entry.checked_sub(1) {
         Some(column) if !objective.reads_centred_rows() => {
-            1.0 + (shifted_centre[column] * scale[column]).abs()
+            (1.0 + (shifted_centre[column] * scale[column]).abs()).min(MOST_COLUMN_SIZE)
         }
         _ => 1.0,
     }

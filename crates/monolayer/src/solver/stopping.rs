@@ -34,7 +34,7 @@ impl Tolerance {
         let (usual, finest) = if problem.summary.is_f32 { (1e-4, 1e-10) } else { (1e-6, 1e-20) };
         let required = problem.settings.tolerance.unwrap_or(usual).clamp(finest, usual);
         // Newton's method doubles the digits with each step.
-        let is_free = problem.spec.loss.is_quadratic() || cost.pass < 5e4;
+        let is_free = problem.spec.loss.is_quadratic() || cost.is_tiny();
         Self { usual, required, target: if is_free { finest } else { required.min(usual * usual.sqrt()) } }
     }
 

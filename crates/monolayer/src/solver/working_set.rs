@@ -14,18 +14,18 @@ use monolayer_core::{Link, vectorized};
 use monolayer_linalg::{L1Program, L1Solver, Symmetric};
 
 use super::cost::{Cost, kernel};
-use super::duality::{self, Gap};
+use super::duality::{self, Gap, for_each_near_active};
 use super::iterate::Iterate;
 use super::line_search::{self, Direction};
-use super::newton_system::{NewtonSystem, free_entries};
+use super::newton_system::{NewtonSystem, free_biases, free_entries};
 use super::rounding::column_size;
 use super::stopping::{StoppingRule, Verdict};
 use crate::error::Result;
-use crate::problem::{Coordinates, Objective};
+use crate::problem::{Coordinates, Objective, support};
 
 /// A zero is a candidate once its gradient is this share of its L1 weight, as in the strong rules.
 const NEARLY_ACTIVE: f64 = 0.9;
-/// The set may always grow by so many entries, and otherwise by as many as the support has.
+/// The set may always grow by so many entries, and otherwise by as many as a short support has, or half a long one.
 const LEAST_GROWTH: usize = 32;
 /// Rounds without a new entry or a proof, before rounding is taken to be the cause.
 const MOST_IDLE_ROUNDS: usize = 3;
@@ -48,41 +48,36 @@ struct Candidates {
     entries: Vec<usize>,
     /// How many zeros break their optimality condition by more than rounding.
     violations: usize,
+    is_rough: bool,
 }
 
 impl Candidates {
-    fn of(objective: &Objective, at: &Iterate) -> Self {
+    fn of(objective: &Objective, at: &Iterate, last_violations: usize) -> Self {
         let (Coordinates { problem, penalty_scale, .. }, l1) = (objective.coordinates, objective.penalty.l1);
         let (mut ranked, mut violations, mut support) = (Vec::new(), 0, 0);
-        for (output, gradient) in at.gradient.chunks(penalty_scale.len()).enumerate() {
-            let first = output * penalty_scale.len();
-            for (place, ((&slope, &value), &scale)) in
-                gradient.iter().zip(&at.point[first..]).zip(penalty_scale).enumerate()
-            {
-                let pull = if problem.settings.positive { -slope } else { slope.abs() };
-                support += usize::from(value != 0.0);
-                if pull > NEARLY_ACTIVE * l1 * scale && value == 0.0 && scale > 0.0 {
-                    violations += usize::from(
-                        pull > l1 * scale + at.rounding.in_gradient * column_size(objective, place),
-                    );
-                    // The columns have one size, so the excess ranks them by what each would gain alone.
-                    ranked.push((l1 * scale - pull, first + place));
-                }
+        for_each_near_active(objective, &at.point, &at.gradient, NEARLY_ACTIVE, 0.0, |entry, place| {
+            let (slope, weight) = (at.gradient[entry], l1 * penalty_scale[place]);
+            let pull = if problem.settings.positive { -slope } else { slope.abs() };
+            if at.point[entry] != 0.0 {
+                support += 1;
+            } else if pull > NEARLY_ACTIVE * weight {
+                violations +=
+                    usize::from(pull > weight + at.rounding.in_gradient * column_size(objective, place));
+                // The columns have one size, so the excess ranks them by what each would gain alone.
+                ranked.push((weight - pull, entry));
             }
-        }
-        let room = support.max(LEAST_GROWTH);
+        });
+        let room = if support > 8 * LEAST_GROWTH { support / 2 } else { support.max(LEAST_GROWTH) };
         if ranked.len() > room {
             ranked.select_nth_unstable_by(room, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
             ranked.truncate(room);
         }
         let mut entries: Vec<usize> = ranked.into_iter().map(|(_, entry)| entry).collect();
         entries.sort_unstable();
-        Self { entries, violations }
-    }
-
-    /// If so the set is about to change again, and a rough solution on it will do.
-    fn are_too_many(&self) -> bool {
-        self.violations > self.entries.len()
+        // A cold start's early sets are about to change again, so a rough solution on them will do.
+        let is_rough =
+            violations > entries.len() || violations > LEAST_GROWTH && violations < last_violations;
+        Self { entries, violations, is_rough }
     }
 }
 
@@ -109,8 +104,10 @@ impl WorkingSet {
     ) -> Result<()> {
         let (mut is_solved, mut idle) = (false, 0);
         self.solves += 1;
+        let mut violations = if self.solves == 1 { usize::MAX } else { 0 };
         while !rule.is_exact_fit(objective, at) {
-            let candidates = Candidates::of(objective, at);
+            let candidates = Candidates::of(objective, at, violations);
+            violations = candidates.violations.min(violations);
             let is_settled = is_solved && candidates.violations == 0;
             let is_last = rule.passes_left(objective) == 0;
             if (candidates.violations == 0 || idle > 0 || is_last)
@@ -122,7 +119,7 @@ impl WorkingSet {
                 break;
             }
             if is_settled && idle > 0 || idle > 1 {
-                let support = free_entries(objective, |entry, place| place == 0 || at.point[entry] != 0.0);
+                let support = free_entries(objective, |entry, _| at.point[entry] != 0.0);
                 let gap = NewtonSystem::new(objective, at, support, 1)?.bound(objective, at)?.gap;
                 // Without a penalty the bound leaves out the zeros, which must all be where they belong.
                 let verdict = rule.judge(
@@ -148,7 +145,7 @@ impl WorkingSet {
                 break;
             }
             rule.record(objective, at);
-            is_solved = !candidates.are_too_many();
+            is_solved = !candidates.is_rough;
             idle = if is_settled || before - at.value <= noise { idle + 1 } else { 0 };
         }
         Ok(())
@@ -168,16 +165,25 @@ impl WorkingSet {
         // A long support, or a path, would end with most columns anyway.
         let is_dense = 4 * (candidates.violations + self.places.len()) > per_output || self.solves > 1;
         self.is_whole |= is_dense && cost.is_whole_gram_cheap();
-        let mut is_wanted = vec![self.is_whole; per_output];
-        candidates.entries.iter().chain([&0]).for_each(|entry| is_wanted[entry % per_output] = true);
-        for entries in at.point.chunks(per_output) {
-            is_wanted.iter_mut().zip(entries).for_each(|(is_wanted, &value)| *is_wanted |= value != 0.0);
+        let used = at
+            .point
+            .chunks(per_output)
+            .flat_map(support)
+            .chain(candidates.entries.iter().map(|entry| entry % per_output));
+        let mut wanted: Vec<usize> =
+            if self.is_whole { (0..per_output).collect() } else { used.chain([0]).collect() };
+        wanted.sort_unstable();
+        wanted.dedup();
+        let (mut staying, mut is_new) = (Vec::new(), vec![true; wanted.len()]);
+        for (index, place) in self.places.iter().enumerate() {
+            if let Ok(found) = wanted.binary_search(place) {
+                is_new[found] = false;
+                staying.push(index);
+            }
         }
-        let staying: Vec<usize> =
-            (0..self.places.len()).filter(|&index| is_wanted[self.places[index]]).collect();
-        self.places.iter().for_each(|&place| is_wanted[place] = false);
-        let joining: Vec<usize> =
-            (0..per_output).filter(|&place| is_wanted[place] && mean_square[place] > 0.0).collect();
+        let joining =
+            wanted.into_iter().zip(is_new).filter(|&(place, is_new)| is_new && mean_square[place] > 0.0);
+        let joining: Vec<usize> = joining.map(|(place, _)| place).collect();
         if staying.len() + joining.len() > most {
             return Ok(false);
         }
@@ -212,8 +218,8 @@ impl WorkingSet {
             if problem.settings.positive { usize::from(problem.settings.bias) } else { usize::MAX };
         let program = L1Program { hessian: &self.gram, l2: &l2, l1: &l1, positive_from, slack: slack(at) };
         let is_whole = self.is_whole;
-        let (mut point, mut gradient, mut loss, mut moved) =
-            (at.point.clone(), at.gradient.clone(), at.loss, 0.0);
+        let (mut point, mut gradient) = (std::mem::take(&mut at.point), std::mem::take(&mut at.gradient));
+        let (mut loss, mut moved) = (at.loss, 0.0);
         for (entries, slopes) in
             point.chunks_mut(mean_square.len()).zip(gradient.chunks_mut(mean_square.len()))
         {
@@ -224,7 +230,7 @@ impl WorkingSet {
             {
                 self.solver.forget();
             }
-            if candidates.are_too_many() && !is_whole {
+            if candidates.is_rough && !is_whole {
                 program.descend(&mut x, &mut g, 0.01, 20);
             } else {
                 self.solver.minimise(&program, &mut x, &mut g);
@@ -267,12 +273,9 @@ impl WorkingSet {
         let held = reference
             .filter(|_| whole.problem.spec.loss.link() == Link::Softmax)
             .map(|output| output * per_output);
-        let mut entries =
-            free_entries(
-                objective,
-                |entry, place| if place == 0 { Some(entry) != held } else { at.point[entry] != 0.0 },
-            );
-        entries.extend(&candidates.entries);
+        let biases = free_biases(objective).filter(|&entry| Some(entry) != held);
+        let used = support(&at.point).filter(|entry| entry % per_output > 0);
+        let mut entries: Vec<usize> = biases.chain(used).chain(candidates.entries.iter().copied()).collect();
         entries.sort_unstable();
         if entries.len() > most {
             return Ok(false);
@@ -308,7 +311,7 @@ impl WorkingSet {
                 .map(|all| inner_entries.iter().map(|&entry| all[entry]).collect::<Vec<_>>());
             let (mut x, mut g) = (start.clone(), slopes.clone());
             self.solver.forget();
-            if candidates.are_too_many() {
+            if candidates.is_rough {
                 program.descend(&mut x, &mut g, 0.01, 20);
             } else {
                 self.solver.minimise(&program, &mut x, &mut g);
@@ -332,7 +335,7 @@ impl WorkingSet {
             }
             now = found.next;
             // A rough round ends while its steps are still too long to take unchecked.
-            if candidates.are_too_many() && -slope <= 0.3 * steepest {
+            if candidates.is_rough && -slope <= 0.3 * steepest {
                 break;
             }
             steepest = steepest.max(-slope);
