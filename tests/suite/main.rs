@@ -32,6 +32,7 @@ mod layout;
 mod models;
 mod optima;
 mod passes;
+mod proofs;
 mod public_data;
 mod refusals;
 mod sparse_fits;
