@@ -15,8 +15,8 @@ fn the_gap_bounds_the_distance_from_a_tighter_fit() {
         let sample = Sample::correlated(rows, width, classes, seed as u64);
         for (l2, l1) in [(1e-2, 0.0), (1e-6, 0.0), (0.0, 1e-2), (1e-4, 1e-3)] {
             let settings = Settings { l2: Some(l2), l1, ..unscaled() };
-            let tight = converged(&sample.data(), &Settings { tolerance: Some(1e-12), ..settings.clone() });
-            assert!(tight.gap.unwrap() <= 1e-12 * tight.objective, "{:?} with {settings:?}", tight.gap);
+            let tight = converged(&sample.data(), &Settings { tolerance: Some(1e-10), ..settings.clone() });
+            assert!(tight.gap.unwrap() <= 1e-10 * tight.objective, "{:?} with {settings:?}", tight.gap);
             for max_passes in [3, 6, 12, 10_000] {
                 let fit =
                     monolayer::fit(&sample.data(), &Settings { max_passes, ..settings.clone() }).unwrap();

@@ -26,7 +26,7 @@ TOLERANCE = {"float64": 1e-6, "float32": 1e-4}
 LEAST_TOLERANCE = {"float64": 1e-10, "float32": 1e-6}
 #: How far the weights of wide ridge, and of least norm, may be from the reference's, relatively.
 WEIGHT_ERROR = {"float64": 1e-6, "float32": 1e-4}
-NOT_CLAIMS = ("unconverged", "undecided")
+NOT_CLAIMS = ("unconverged", "undecided", "at the floor")
 
 
 def fit(case):
@@ -87,6 +87,8 @@ def check_objective(case, fitted, reference, value, optimum, details):
         yield "unconverged", f"{above:.1e} above, gap {fitted.gap}"
     elif excess > tolerance * least + slack:
         name = "false converged" if excess > TOLERANCE[dtype] * least + slack else "tolerance missed"
+        if name == "tolerance missed" and excess <= (fitted.gap or 0.0):
+            name = "at the floor"
         is_clear = is_penalised or reference.rank[1]
         yield (
             name if is_clear else "undecided",

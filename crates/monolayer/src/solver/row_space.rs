@@ -134,8 +134,14 @@ impl RowSpace {
         let factors = scales
             .map(|(&scale, penalty_scale)| if scale > 0.0 { scale / penalty_scale } else { 0.0 })
             .collect();
-        let mut space =
-            Self { rows, factors, basis: Basis::Explicit(Vec::new()), pivots: Vec::new(), error: 0.0, noise: Vec::new() };
+        let mut space = Self {
+            rows,
+            factors,
+            basis: Basis::Explicit(Vec::new()),
+            pivots: Vec::new(),
+            error: 0.0,
+            noise: Vec::new(),
+        };
         let values = if is_explicit {
             space.orthonormalise(coordinates, data, least_l2)
         } else {
@@ -238,8 +244,14 @@ impl RowSpace {
     /// Gram-Schmidt is exact for rows that differ by rounding. This is the share of the objective
     /// that their optimum can lose by it: the gradient's error, over the curvature in each direction.
     fn perturbation(&self, inner: &Coordinates, curvature: f64, l2: f64) -> f64 {
-        let variances = inner.penalty_scale[1..].iter().map(|&scale| if scale > 0.0 { 1.0 / (scale * scale) } else { 0.0 });
-        let terms = self.noise.iter().zip(variances.chain([0.0])).map(|(noise, variance)| noise / (curvature * variance + l2));
+        let variances = inner.penalty_scale[1..]
+            .iter()
+            .map(|&scale| if scale > 0.0 { 1.0 / (scale * scale) } else { 0.0 });
+        let terms = self
+            .noise
+            .iter()
+            .zip(variances.chain([0.0]))
+            .map(|(noise, variance)| noise / (curvature * variance + l2));
         if l2 > 0.0 { terms.sum::<f64>() / self.rows.len() as f64 } else { 0.0 }
     }
 
