@@ -187,9 +187,10 @@ impl Cost {
         stride_for(self.rows, needed.max(self.rows * passes / whole))
     }
 
-    /// Whether the row space is worth its second Gram matrix. Without a penalty it gives the least norm.
+    /// Whether the row space is worth its second Gram matrix. It gives least squares its six digits,
+    /// and a fit without a penalty its least norm.
     pub fn is_wide(&self, is_unpenalised: bool) -> bool {
-        self.per_output > self.rows * if is_unpenalised { 1.0 } else { 1.25 }
+        self.per_output > self.rows * if is_unpenalised || self.is_quadratic { 1.0 } else { 1.25 }
     }
 
     /// Finding the row space and solving in it; `None` past the limits on its size.

@@ -212,6 +212,11 @@ impl NewtonSystem {
             let error = at.rounding.in_gradient;
             gap.rounding = gap.rounding.min(error * error * self.unknowns.len() as f64 / (FLAT * at.value));
         }
+        // Where the gradient's rounding alone makes a long step, only wider floats can rule out separation.
+        let is_unsure = objective.epsilon() > f64::EPSILON && gap.rounding > 0.1 * at.rounding.in_gradient;
+        if loss.is_cross_entropy && !is_separating && is_unsure {
+            return Ok(Finding { gap: Gap::UNKNOWN, is_separating: false });
+        }
         if objective.penalty.l1 > 0.0 {
             gap.computed += penalty_term(objective, at, gradient, &self.entries, 0.0, 0.0);
         }

@@ -76,7 +76,7 @@ pub(super) fn follow_path<'p>(
             let root = in_scores.sqrt()
                 + perturbed.sqrt()
                 + floor.sqrt()
-                + (space.error + problem.epsilon()) * solution.value.sqrt();
+                + (4.0 * space.error + problem.epsilon()) * solution.value.sqrt();
             let most = if is_explicit { 0.04 * methods.tolerance.usual * solution.value } else { allowed };
             if in_scores + perturbed > most + 16.0 * floor {
                 break;
@@ -225,6 +225,14 @@ impl RowSpace {
             .iter()
             .zip(z.chunks_mut(width))
             .for_each(|(&row, z)| self.add_row(coordinates, data, row, 1.0, z));
+        if coordinates.problem.settings.bias {
+            // A second centring, or the rounding of a large centre would pass for one more direction.
+            let mut sums = vec![0.0; width];
+            for (&row, z) in self.rows.iter().zip(z.chunks(width)) {
+                add_scaled(&mut sums, coordinates.problem.spec.weight(data, row as usize), z);
+            }
+            z.chunks_mut(width).for_each(|z| add_scaled(z, -1.0 / coordinates.problem.columns.weight, &sums));
+        }
         let coarsest = (1..=width).map(|entry| coordinates.resolution(entry)).fold(0.0, f64::max);
         let tolerance = if least_l2 == 0.0 { coarsest.clamp(1e-12, 1e-4) } else { 1e-14 };
         let errors = squared_errors(coordinates);
@@ -344,18 +352,22 @@ impl RowSpace {
         reduced: &Gathered,
         beta: &[f64],
         damping: f64,
-        weights: &mut [f64],
+        (bias, weights): (&mut f64, &mut [f64]),
     ) -> f64 {
+        let (total, has_bias) = (coordinates.problem.columns.weight, coordinates.problem.settings.bias);
         let squares: Vec<f64> = weights.iter().map(|weight| weight * weight).collect();
         let noise = 4.0 * dot(&squares, &squared_errors(coordinates)).sqrt();
         let (mut last, mut moved) = (f64::INFINITY, 0.0);
         loop {
             let scores = reduced.values.chunks(reduced.width).zip(self.scores(coordinates, data, weights));
-            let errors: Vec<f64> = scores.map(|(row, score)| dot(row, beta) - score).collect();
+            let mut errors: Vec<f64> = scores.map(|(row, score)| dot(row, beta) - score).collect();
+            let common = if has_bias { dot(&errors, &reduced.weights) / total } else { 0.0 };
+            errors.iter_mut().for_each(|error| *error -= common);
             let squares: f64 =
                 errors.iter().zip(&reduced.weights).map(|(error, weight)| weight * error * error).sum();
             if !(squares > 0.0 && squares < 0.01 * last) {
-                return squares / coordinates.problem.columns.weight + damping * moved * moved;
+                *bias += common;
+                return squares / total + damping * moved * moved;
             }
             let correction = self.solve(reduced, &errors, noise, damping * self.rows.len() as f64);
             self.add_weights(coordinates, data, &correction, weights);
@@ -373,13 +385,13 @@ impl RowSpace {
         damping: Option<f64>,
     ) -> (Vec<f64>, f64) {
         let (mut point, mut error) = (vec![0.0; model.outputs() * coordinates.per_output()], 0.0);
-        for ((entries, beta), &bias) in
-            point.chunks_mut(coordinates.per_output()).zip(&model.weights).zip(&model.bias)
+        for ((entries, beta), mut bias) in
+            point.chunks_mut(coordinates.per_output()).zip(&model.weights).zip(model.bias.clone())
         {
             let weights = &mut entries[1..];
             self.add_weights(coordinates, data, beta, weights);
             if let Some(damping) = damping {
-                error += self.refine(coordinates, data, reduced, beta, damping, weights);
+                error += self.refine(coordinates, data, reduced, beta, damping, (&mut bias, weights));
             }
             for (weight, &scale) in weights.iter_mut().zip(&coordinates.penalty_scale[1..]) {
                 *weight = if scale > 0.0 { *weight / scale } else { 0.0 };

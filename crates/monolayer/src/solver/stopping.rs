@@ -152,7 +152,8 @@ impl StoppingRule {
             point: at.point.clone(),
             value: at.value,
             stop,
-            gap: is_provable(objective).then_some(self.gap.total()),
+            // No claim is finer than the last digits of the objective itself.
+            gap: is_provable(objective).then_some(self.gap.total() + 16.0 * f64::EPSILON * at.value),
             is_separable: self.is_separable,
             losses: self.losses,
             learning_rate: None,
