@@ -101,7 +101,8 @@ def check_objective(case, fitted, reference, value, optimum, details):
         if fitted.gap is not None:
             yield "gap undue", f"{fitted.gap:.1e}"
     elif fitted.gap is None:
-        if fitted.converged:
+        # A relative gap has no meaning for an objective that is all rounding.
+        if fitted.converged and value > slack:
             yield "gap missing", "None"
     elif not (fitted.gap >= 0 and excess <= fitted.gap * value + slack):
         yield "gap too small", f"{fitted.gap:.1e}, but {above:.1e} above"

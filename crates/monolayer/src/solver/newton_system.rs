@@ -21,6 +21,8 @@ use crate::problem::{Coordinates, Objective};
 
 /// A column with a smaller pivot than this share of its diagonal entry is lost in rounding.
 const LEAST_PIVOT: f64 = 1e-13;
+/// The most groups in which dropped columns are examined, at two passes each.
+const MOST_GROUPS: usize = 16;
 /// Without convexity, a slope is judged as if the curvature were at least this share of the objective.
 const FLAT: f64 = 1e-3;
 /// Under separation the reach is at least 1. Near a minimum it is close to 0.
@@ -204,8 +206,7 @@ impl NewtonSystem {
         residuals: &[f64],
         gradient: &[f64],
     ) -> Result<Finding> {
-        let coordinates = objective.coordinates;
-        let (per_output, loss) = (coordinates.per_output(), coordinates.problem.spec.loss.properties());
+        let loss = objective.coordinates.problem.spec.loss.properties();
         let mut is_separating = reach >= SEPARATING_REACH;
         if loss.convexity == Convexity::NonConvex {
             // A saturated row has no curvature, and no slope to be wrong about.
@@ -220,14 +221,37 @@ impl NewtonSystem {
         if objective.penalty.l1 > 0.0 {
             gap.computed += penalty_term(objective, at, gradient, &self.entries, 0.0, 0.0);
         }
-        if self.cholesky.dropped.is_empty() {
-            return Ok(Finding { gap, is_separating });
+        let dropped = &self.cholesky.dropped;
+        if !dropped.is_empty() {
+            let (mut descent, separates) = self.along_null_vectors(objective, at, dropped, residuals)?;
+            // A separating direction would hide a near dependence in the same combination.
+            if separates && dropped.len() > 1 {
+                descent = 0.0;
+                for group in dropped.chunks(dropped.len().div_ceil(MOST_GROUPS)) {
+                    descent += self.along_null_vectors(objective, at, group, residuals)?.0;
+                }
+            }
+            gap.computed += descent;
+            is_separating |= separates;
         }
+        // The decrement sees only the rows that are nearest to being separated.
+        gap.computed *= if is_separating { 4.0 } else { 1.0 };
+        Ok(Finding { gap, is_separating })
+    }
+
+    /// The descent that is left in some dropped columns, and whether they separate rows.
+    fn along_null_vectors(
+        &self,
+        objective: &mut Objective,
+        at: &Iterate,
+        dropped: &[usize],
+        residuals: &[f64],
+    ) -> Result<(f64, bool)> {
+        let coordinates = objective.coordinates;
+        let (per_output, loss) = (coordinates.per_output(), coordinates.problem.spec.loss.properties());
         // One combination of the null vectors stands for them all.
         let (mut combination, mut tolerance) = (vec![0.0; at.point.len()], vec![0.0; per_output]);
-        for (index, vector) in
-            self.cholesky.null_vectors(&self.cholesky.dropped).chunks(self.unknowns.len()).enumerate()
-        {
+        for (index, vector) in self.cholesky.null_vectors(dropped).chunks(self.unknowns.len()).enumerate() {
             let factor =
                 (1.0 + (index as f64 * std::f64::consts::SQRT_2).fract()) / dot(vector, vector).sqrt();
             self.unknowns.iter().zip(vector).for_each(|(&entry, value)| combination[entry] += factor * value);
@@ -242,24 +266,20 @@ impl NewtonSystem {
             response.reach =
                 response.reach.max(objective.hessian_product(&at.point, &combination, 1)?.1.reach);
         }
-        let (count, tolerance) =
-            (self.cholesky.dropped.len() as f64, dependence_tolerance(coordinates, &tolerance));
-        let typical =
-            self.cholesky.dropped.iter().map(|&index| self.diagonal[index].abs()).sum::<f64>() / count;
-        let left =
-            self.cholesky.dropped.iter().map(|&index| residuals[index] * residuals[index]).sum::<f64>();
-        if loss.convexity == Convexity::NonConvex {
+        let (count, tolerance) = (dropped.len() as f64, dependence_tolerance(coordinates, &tolerance));
+        let typical = dropped.iter().map(|&index| self.diagonal[index].abs()).sum::<f64>() / count;
+        let left = dropped.iter().map(|&index| residuals[index] * residuals[index]).sum::<f64>();
+        Ok(if loss.convexity == Convexity::NonConvex {
             // Where the curvature is not positive, only the slope says how near a stationary point is.
-            gap.computed += left / (FLAT * at.value);
+            (left / (FLAT * at.value), false)
         } else if self.block_stride == 1 && response.reach > (100.0 * tolerance).max(1e-3) {
-            is_separating = true;
-            gap.computed += left.sqrt();
+            (left.sqrt(), true)
         } else if response.quadratic > typical * tolerance * tolerance * 4.0 * count {
             // Either the sample lacks some rows, or columns are nearly dependent but not quite.
-            gap.computed +=
-                if self.block_stride > 1 { f64::INFINITY } else { left * count / response.quadratic };
-        }
-        Ok(Finding { gap, is_separating })
+            (if self.block_stride > 1 { f64::INFINITY } else { left * count / response.quadratic }, false)
+        } else {
+            (0.0, false)
+        })
     }
 
     /// The dependences among the columns, as the first output in the factor shows them.

@@ -153,7 +153,7 @@ impl StoppingRule {
             value: at.value,
             stop,
             // No claim is finer than the last digits of the objective itself.
-            gap: is_provable(objective).then_some(self.gap.total() + 16.0 * f64::EPSILON * at.value),
+            gap: is_provable(objective).then_some(self.gap.total() + 64.0 * f64::EPSILON * at.value),
             is_separable: self.is_separable,
             losses: self.losses,
             learning_rate: None,
