@@ -1,4 +1,4 @@
-//! A path on each fold, scored on the rows that it holds out. A fold is a list of row numbers; no row is copied.
+//! A path on each fold, scored on the rows that it holds out. A fold is a list of row numbers.
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -17,10 +17,12 @@ use crate::data::{Dataset, Split};
 use crate::engine::{BackendChoice, Engine};
 use crate::error::{Error, Result};
 use crate::problem::{Coordinates, Monitor, Objective, Penalty, Problem, Progress};
-use crate::rows::{self, RowSums};
+use crate::rows::{self, Gathered, RowSums};
 
 /// The most memory that paths side by side may take.
 const MOST_BYTES: u128 = 1 << 30;
+/// A fold of up to so many values is copied once, which saves each pass from gathering its rows.
+const MOST_COPIED: usize = 1 << 20;
 /// A pass this short gains less from threads than folds side by side do.
 const SHORT_PASS_NANOSECONDS: usize = 500_000;
 /// How often the caller hears of paths that run on other threads.
@@ -144,7 +146,15 @@ impl Folds<'_> {
         keep: &dyn Fn(MakeFit) -> Result<K>,
     ) -> Result<Vec<(HeldOut, K)>> {
         let open = |rows| rows::open(&Dataset { rows: Some(rows), ..*self.data }, 0, engine.clone());
-        let training = &mut *open(&split.train)?;
+        let (picked, matrix) = (Dataset { rows: Some(&split.train), ..*self.data }, &self.data.matrix);
+        let is_plain = matrix.sparse_entries().is_none() && !matrix.is_f32() && matrix.origin.is_none();
+        let copy =
+            (is_plain && split.train.len() * matrix.width() <= MOST_COPIED).then(|| Gathered::new(&picked));
+        let data = match &copy {
+            Some(copy) => Dataset { weights: picked.weights.and(Some(&copy.weights)), ..copy.dataset()? },
+            None => picked,
+        };
+        let training = &mut *rows::open(&data, 0, engine.clone())?;
         let mut test = if split.test.is_empty() { None } else { Some(open(&split.test)?) };
         let test = test.as_mut().map(|test| &mut **test as &mut dyn RowSums);
         scored_path(self.whole, self.strengths, (training, test), monitor, keep)
