@@ -16,16 +16,13 @@ fn the_gap_bounds_the_distance_from_a_tighter_fit() {
         for (l2, l1) in [(1e-2, 0.0), (1e-6, 0.0), (0.0, 1e-2), (1e-4, 1e-3)] {
             let settings = Settings { l2: Some(l2), l1, ..unscaled() };
             let tight = converged(&sample.data(), &Settings { tolerance: Some(1e-10), ..settings.clone() });
-            assert!(tight.gap.unwrap() <= 1e-10 * tight.objective, "{:?} with {settings:?}", tight.gap);
+            assert!(tight.gap.unwrap() <= 1e-10, "{:?} with {settings:?}", tight.gap);
             for max_passes in [3, 6, 12, 10_000] {
                 let fit =
                     monolayer::fit(&sample.data(), &Settings { max_passes, ..settings.clone() }).unwrap();
-                let (gap, excess) = (fit.gap.unwrap_or(f64::INFINITY), fit.objective - tight.objective);
-                assert!(excess <= gap + 1e-13 * fit.objective, "{excess} is over {gap}, with {settings:?}");
-                assert!(
-                    fit.stop != Stop::Converged || gap <= 1e-6 * fit.objective,
-                    "{gap} with {settings:?}"
-                );
+                let (gap, excess) = (fit.gap.unwrap_or(f64::INFINITY), fit.objective / tight.objective - 1.0);
+                assert!(excess <= gap + 1e-13, "{excess} is over {gap}, with {settings:?}");
+                assert!(fit.stop != Stop::Converged || gap <= 1e-6, "{gap} with {settings:?}");
             }
         }
         assert_eq!(converged(&sample.data(), &Settings { l2: Some(0.0), ..unscaled() }).gap, None);

@@ -90,6 +90,12 @@ impl Preconditioner {
         // saturated, and their curvature says nothing about the way out.
         self.curvature =
             if is_quadratic { 1.0 } else { (at.value / outputs).clamp(1e-30, 0.25_f64.min(1.0 / outputs)) };
+        if !is_quadratic {
+            // On wide data the curvature is all in as many directions as there are rows. A first step that
+            // ignores this separates the classes with weights far too large, which are slow to shrink.
+            let summary = &coordinates.problem.summary;
+            self.curvature *= (2.0 * summary.features as f64 / summary.rows as f64).max(1.0);
+        }
         let is_new_penalty = std::mem::replace(&mut self.l2, l2) != l2;
         if rebuild || is_new_penalty && !self.factors.is_empty() {
             // Damping would hide what is left to gain along the differences of such columns.
