@@ -297,9 +297,13 @@ impl WorkingSet {
         // Convergence is quadratic, so after a step this small the gradient is as small.
         let mut enough = (0.01 * rule.tolerance.required).max(1e-14) * now.value;
         let (l2, l1) = weights(inner, &inner_entries, 1e-14 * now.value);
-        let mut steepest = 0.0_f64;
+        let (mut steepest, mut last) = (0.0_f64, 0.0);
+        let (mut hessian, mut is_stale) = (Symmetric::default(), true);
         loop {
-            let hessian = Symmetric::from_triangle(&inner.hessian(&now.point, &inner_entries, 0, 1)?);
+            if is_stale {
+                hessian = Symmetric::from_triangle(&inner.hessian(&now.point, &inner_entries, 0, 1)?);
+                self.solver.forget();
+            }
             let program = L1Program {
                 hessian: &hessian,
                 l2: &l2,
@@ -310,7 +314,6 @@ impl WorkingSet {
             let [start, slopes] = [&now.point, &now.gradient]
                 .map(|all| inner_entries.iter().map(|&entry| all[entry]).collect::<Vec<_>>());
             let (mut x, mut g) = (start.clone(), slopes.clone());
-            self.solver.forget();
             if candidates.is_rough {
                 program.descend(&mut x, &mut g, 0.01, 20);
             } else {
@@ -333,7 +336,10 @@ impl WorkingSet {
             if found.gain <= now.rounding.in_value {
                 enough = enough.max(-0.3 * slope);
             }
-            now = found.next;
+            // A Hessian serves again after a whole step that was short, and much shorter than the last.
+            let is_short = -slope <= if candidates.is_rough { 0.1 } else { 1e-3 } * now.value;
+            is_stale = !(found.is_whole && is_short && (is_stale || -slope <= 0.01 * last));
+            (now, last) = (found.next, -slope);
             // A rough round ends while its steps are still too long to take unchecked.
             if candidates.is_rough && -slope <= 0.3 * steepest {
                 break;
