@@ -14,6 +14,13 @@ def test_no_fit_makes_a_false_claim():
         assert len(cases) < len(verdicts) / 200, cases
 
 
+# Each once drew a false claim: from the row space's rounding, or from a near dependence or separation.
+@pytest.mark.parametrize("seed", [753, 896, 2657, 3015, 5010, 6749, 32941, 34576])
+def test_hard_cases_make_no_false_claim(seed):
+    verdict = sweep.judge(seed)
+    assert not verdict.is_false, str(verdict)
+
+
 @pytest.mark.parametrize("loss", sweep.LOSSES)
 @pytest.mark.parametrize("penalty", sweep.PENALTIES)
 def test_the_references_catch_a_spoilt_fit(loss, penalty):

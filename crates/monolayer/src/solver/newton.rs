@@ -53,9 +53,7 @@ pub(super) fn run(objective: &mut Objective, rule: &mut StoppingRule, at: &mut I
             if is_settled && (rule.judge(objective, at, finding.gap) == Verdict::Converged || rule.is_met()) {
                 rule.is_separable = finding.is_separating;
                 if objective.penalty.is_none() && !finding.is_separating {
-                    system
-                        .null_space(objective.coordinates)
-                        .remove_from(objective.coordinates, &mut at.point);
+                    system.remove_null_space(objective, at, 0.1 * rule.tolerance.required * at.value)?;
                 }
                 break;
             }

@@ -189,8 +189,11 @@ impl NewtonSystem {
             Gap { floor: 0.0, ..gap }.total() + worst,
             gap.floor + 4.0 * absent,
         );
+        // Past this, the factor's rounding could pass for the curvature of its flattest direction.
+        let is_inexact =
+            f64::EPSILON * self.cholesky.inverse_trace(|index| self.diagonal[index].sqrt()) > 0.25;
         Ok(Finding {
-            gap: if response.reach > 1.0 || has_free_bias { Gap::UNKNOWN } else { gap },
+            gap: if response.reach > 1.0 || has_free_bias || is_inexact { Gap::UNKNOWN } else { gap },
             is_separating: false,
         })
     }
@@ -272,8 +275,9 @@ impl NewtonSystem {
         Ok(if loss.convexity == Convexity::NonConvex {
             // Where the curvature is not positive, only the slope says how near a stationary point is.
             (left / (FLAT * at.value), false)
-        } else if self.block_stride == 1 && response.reach > (100.0 * tolerance).max(1e-3) {
-            (left.sqrt(), true)
+        } else if response.reach > (100.0 * tolerance).max(1e-3) {
+            // A sample may only lack the rows that would have given it curvature.
+            if self.block_stride > 1 { (f64::INFINITY, false) } else { (left.sqrt(), true) }
         } else if response.quadratic > typical * tolerance * tolerance * 4.0 * count {
             // Either the sample lacks some rows, or columns are nearly dependent but not quite.
             (if self.block_stride > 1 { f64::INFINITY } else { left * count / response.quadratic }, false)
@@ -282,8 +286,21 @@ impl NewtonSystem {
         })
     }
 
+    /// Goes to the weights of least norm, unless a near dependence makes that raise the objective by over `allowed`.
+    pub fn remove_null_space(&self, objective: &mut Objective, at: &mut Iterate, allowed: f64) -> Result<()> {
+        if !self.cholesky.dropped.is_empty() {
+            let mut point = at.point.clone();
+            self.null_space(objective.coordinates).remove_from(objective.coordinates, &mut point);
+            let moved = Iterate::new(objective, point)?;
+            if moved.value <= at.value + allowed + at.rounding.in_value {
+                *at = moved;
+            }
+        }
+        Ok(())
+    }
+
     /// The dependences among the columns, as the first output in the factor shows them.
-    pub fn null_space(&self, coordinates: &Coordinates) -> NullSpace {
+    fn null_space(&self, coordinates: &Coordinates) -> NullSpace {
         let (per_output, mut vectors) = (coordinates.per_output(), Vec::new());
         let own = self.unknowns.partition_point(|entry| entry / per_output == self.unknowns[0] / per_output);
         let dropped = &self.cholesky.dropped[..self.cholesky.dropped.partition_point(|&index| index < own)];

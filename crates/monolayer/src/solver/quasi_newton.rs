@@ -165,7 +165,7 @@ impl Prover<'_> {
         if rule.is_met() {
             rule.is_separable = finding.is_separating;
             if objective.penalty.is_none() && !finding.is_separating && is_convex {
-                system.null_space(objective.coordinates).remove_from(objective.coordinates, &mut at.point);
+                system.remove_null_space(objective, at, 0.1 * allowed)?;
             }
         } else if is_plain_enough {
             self.looseness =
