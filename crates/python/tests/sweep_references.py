@@ -95,6 +95,9 @@ class Objective:
             step[is_free] = -linalg.cho_solve(
                 (factor, False), slopes[is_free].astype(float), check_finite=False
             )
+        if self.loss == "softmax" and not self.l1.any():
+            # A large move of all outputs changes no probability, but its rounding could pass for descent.
+            step -= step.mean(axis=1, keepdims=True)
         return step
 
     def search_line(self, point, value, step, signs):

@@ -15,7 +15,7 @@ def test_no_fit_makes_a_false_claim():
 
 
 # Each once drew a false claim: from the row space's rounding, or from a near dependence or separation.
-@pytest.mark.parametrize("seed", [753, 896, 2657, 3015, 5010, 6749, 32941, 34576])
+@pytest.mark.parametrize("seed", [753, 896, 2657, 3015, 5010, 6749, 32941, 34576, 41598])
 def test_hard_cases_make_no_false_claim(seed):
     verdict = sweep.judge(seed)
     assert not verdict.is_false, str(verdict)

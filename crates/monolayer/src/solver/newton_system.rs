@@ -272,18 +272,19 @@ impl NewtonSystem {
         let (count, tolerance) = (dropped.len() as f64, dependence_tolerance(coordinates, &tolerance));
         let typical = dropped.iter().map(|&index| self.diagonal[index].abs()).sum::<f64>() / count;
         let left = dropped.iter().map(|&index| residuals[index] * residuals[index]).sum::<f64>();
-        Ok(if loss.convexity == Convexity::NonConvex {
+        if loss.convexity == Convexity::NonConvex {
             // Where the curvature is not positive, only the slope says how near a stationary point is.
-            (left / (FLAT * at.value), false)
-        } else if response.reach > (100.0 * tolerance).max(1e-3) {
-            // A sample may only lack the rows that would have given it curvature.
-            if self.block_stride > 1 { (f64::INFINITY, false) } else { (left.sqrt(), true) }
-        } else if response.quadratic > typical * tolerance * tolerance * 4.0 * count {
-            // Either the sample lacks some rows, or columns are nearly dependent but not quite.
-            (if self.block_stride > 1 { f64::INFINITY } else { left * count / response.quadratic }, false)
-        } else {
-            (0.0, false)
-        })
+            return Ok((left / (FLAT * at.value), false));
+        }
+        // Columns may be nearly dependent but not quite, and separate some rows as well.
+        let is_curved = response.quadratic > typical * tolerance * tolerance * 4.0 * count;
+        let separates = response.reach > (100.0 * tolerance).max(1e-3);
+        if self.block_stride > 1 && (is_curved || separates) {
+            // The sample may only lack the rows that would have given them a pivot.
+            return Ok((f64::INFINITY, false));
+        }
+        let decrement = if is_curved { left * count / response.quadratic } else { 0.0 };
+        Ok((if separates { decrement.max(left.sqrt()) } else { decrement }, separates))
     }
 
     /// Goes to the weights of least norm, unless a near dependence makes that raise the objective by over `allowed`.
