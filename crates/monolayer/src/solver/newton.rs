@@ -50,6 +50,8 @@ pub(super) fn run(objective: &mut Objective, rule: &mut StoppingRule, at: &mut I
             let is_settled = !finding.is_separating
                 || system.decrement <= SEPARATED * at.value
                 || is_stuck && objective.is_widened;
+            // Separation is worth reporting even if rounding then stops the fit short.
+            rule.is_separable |= is_settled && finding.is_separating;
             if is_settled && (rule.judge(objective, at, finding.gap) == Verdict::Converged || rule.is_met()) {
                 rule.is_separable = finding.is_separating;
                 if objective.penalty.is_none() && !finding.is_separating {
