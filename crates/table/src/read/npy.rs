@@ -201,7 +201,8 @@ impl Array {
         let mut values =
             if self.is_text() { vec![f64::NAN; rows.len() * self.columns] } else { self.convert(rows) };
         // Beyond 2⁵³, neighbouring integers become one float, and only their digits tell labels apart.
-        let exact_below = if self.is_integer() { 2f64.powi(53) } else { f64::INFINITY };
+        let exact_below =
+            if self.is_integer() { (1_u64 << f64::MANTISSA_DIGITS) as f64 } else { f64::INFINITY };
         let is_plain = |cell: f64| cell.abs() < exact_below && !missing.has_number(cell, None);
         for (at, cell) in values.iter_mut().enumerate().filter(|(_, cell)| !is_plain(**cell)) {
             let (row, column) = (first + at / self.columns, at % self.columns);
