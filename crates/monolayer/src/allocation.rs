@@ -10,8 +10,12 @@ pub(crate) fn can_allocate(bytes: u64) -> bool {
     outcome.is_ok()
 }
 
+pub(crate) fn require_bytes(bytes: u64) -> Result<()> {
+    if can_allocate(bytes) { Ok(()) } else { Err(Error::OutOfMemory { bytes }) }
+}
+
 /// For the matrices of a method that few fits come to, and that are therefore not reserved for all.
 pub(crate) fn require_values(count: usize) -> Result<()> {
     let bytes = 8 * count as u64;
-    if bytes < 1 << 22 || can_allocate(bytes) { Ok(()) } else { Err(Error::OutOfMemory { bytes }) }
+    if bytes < 1 << 22 { Ok(()) } else { require_bytes(bytes) }
 }

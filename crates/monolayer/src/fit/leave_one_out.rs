@@ -13,10 +13,10 @@ use monolayer_linalg::{Cholesky, Symmetric};
 use serde::{Deserialize, Serialize};
 
 use super::memory;
-use crate::allocation::can_allocate;
+use crate::allocation::require_bytes;
 use crate::data::{Dataset, Target, typed};
 use crate::engine::Engine;
-use crate::error::{Error, Result, Setting, require};
+use crate::error::{Result, Setting, require};
 use crate::problem::{Coordinates, Monitor, Objective, Observer, Penalty, Problem};
 use crate::rows::remote::{RemoteRows, Source};
 use crate::rows::{self, PassSpec, RowSums};
@@ -201,8 +201,8 @@ fn ridge_problem<'a>(
     require!(is_ridge, "leave-one-out has a closed form only for least squares with an L2 penalty");
     let (rows, side) = (problem.summary.rows, problem.summary.rows.min(problem.summary.features + 1) as u128);
     let bytes = 8 * (5 * side * side + (strengths.len() * problem.spec.outputs) as u128 * rows as u128);
-    let bytes = bytes.try_into().unwrap_or(u64::MAX);
-    if can_allocate(bytes) { Ok(problem) } else { Err(Error::OutOfMemory { bytes }) }
+    require_bytes(bytes.try_into().unwrap_or(u64::MAX))?;
+    Ok(problem)
 }
 
 /// Let `K` be the centred rows' products and `s` the roots of their shares of the weight. With
