@@ -34,7 +34,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Fit a model to a CSV, LIBSVM or .npy file
+    /// Fit a model to a CSV, Parquet, Excel, LIBSVM or .npy file
     #[command(after_help = "\
 Examples:
   monolayer train houses.csv --target price --test-size 0.2 --out model.json --report report.html
@@ -98,7 +98,7 @@ pub struct Verify {
 pub struct Predict {
     /// A model file
     pub model: PathBuf,
-    /// A CSV, LIBSVM or .npy file, perhaps gzipped; - for standard input
+    /// A CSV, Parquet, Excel, LIBSVM or .npy file, perhaps gzipped; - for standard input
     pub data: PathBuf,
     /// Write CSV, or an array if the name ends in .npy [default: standard output]
     #[arg(long, short, value_name = "FILE")]
@@ -117,7 +117,7 @@ pub struct Predict {
 pub struct Evaluate {
     /// A model file
     pub model: PathBuf,
-    /// A CSV, LIBSVM or .npy file, perhaps gzipped; - for standard input
+    /// A CSV, Parquet, Excel, LIBSVM or .npy file, perhaps gzipped; - for standard input
     pub data: PathBuf,
     /// The targets, when DATA is a .npy matrix
     #[arg(long, value_name = "FILE.npy")]
@@ -180,7 +180,7 @@ pub enum Dtype {
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Fitting {
-    /// A CSV, LIBSVM or .npy file, perhaps gzipped; - for standard input
+    /// A CSV, Parquet, Excel, LIBSVM or .npy file, perhaps gzipped; - for standard input
     pub data: PathBuf,
 
     /// What to predict; several columns are one-hot classes, or several outputs [default: the last column]
@@ -296,6 +296,9 @@ pub struct Reading {
     /// Another spelling of a missing value; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub missing: Vec<String>,
+    /// The sheet of a workbook, by name or number [default: the first that has cells]
+    #[arg(long, value_name = "NAME")]
+    pub sheet: Option<String>,
     /// The index of a LIBSVM file's first feature
     #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u32).range(0..=1))]
     pub index_base: Option<u32>,
@@ -345,6 +348,7 @@ impl Reading {
             charset: self.encoding,
             missing: self.missing.clone(),
             index_base: self.index_base,
+            sheet: self.sheet.clone(),
             sparse: true,
             threads: self.threads().unwrap_or(defaults.threads),
             memory: self.max_memory.unwrap_or(defaults.memory),

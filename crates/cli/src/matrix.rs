@@ -156,7 +156,7 @@ pub fn array_of(source: Source) -> Result<Array> {
             bail!("the array holds text, and features must be numbers")
         }
         Source::Array(array) => Ok(array),
-        Source::Text(_) => {
+        _ => {
             bail!(WrongCall("--labels goes with a .npy matrix; in a table, --target names the column".into()))
         }
     }

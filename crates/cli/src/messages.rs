@@ -50,6 +50,7 @@ fn read_option(setting: Setting) -> &'static str {
         Setting::Charset => "--encoding",
         Setting::CharsetUtf16 => "--encoding utf-16le",
         Setting::IndexBase => "--index-base",
+        Setting::Sheet => "--sheet",
         Setting::Missing => "--missing",
         Setting::Categorical => "--categorical",
         Setting::Text => "--text",

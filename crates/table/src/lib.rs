@@ -1,4 +1,5 @@
-//! Files to matrices: CSV as people save it, LIBSVM and `.npy`, and the encoding of their columns.
+//! Files to matrices: CSV as people save it, LIBSVM, `.npy` and data frames, and the encoding of their columns.
+//! The cargo features `parquet` and `excel` add those formats.
 //!
 //! Training reads a whole [`Table`], picks its targets, and learns an [`Encoding`] from the training rows.
 //! Prediction binds that encoding to a new file, whose rows then stream through in bounded memory.
@@ -53,5 +54,6 @@ pub use read::{
     source::Source,
     sparse::SparseRows,
     text::Charset,
+    typed::{batch::Values, frame::Frame},
 };
 pub use training::Examples;

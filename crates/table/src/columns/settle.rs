@@ -2,7 +2,7 @@
 
 use super::table::Table;
 use crate::{
-    Decimal, Notes, ReadOptions, Result, Setting, Source,
+    Decimal, Frame, Notes, ReadOptions, Result, Setting, Source,
     error::fail,
     message::message,
     read::{
@@ -20,10 +20,19 @@ use crate::{
 impl Table {
     /// Reads a file to its end.
     pub fn read(source: Source, options: &ReadOptions, notes: &mut Notes) -> Result<Self> {
-        let mut reader = Reader::new(source, options, Expected::default(), notes)?;
+        Self::read_all(Reader::new(source, options, Expected::default(), notes)?, notes)
+    }
+
+    /// Copies a frame, reading its columns as those of a file would be read.
+    pub fn from_frame(frame: &Frame, options: &ReadOptions, notes: &mut Notes) -> Result<Self> {
+        Self::read_all(Reader::of_typed(Box::new(frame), options, Expected::default(), notes)?, notes)
+    }
+
+    fn read_all(mut reader: Reader, notes: &mut Notes) -> Result<Self> {
+        let options = reader.options;
         let categorical = |heading: &Heading| names::find_all(&heading.names, &options.categorical);
         let mut delimiter = None;
-        if let Input::Delimited(_, layout) = &mut reader.input {
+        if let Input::Delimited(_, layout) | Input::Typed(_, layout) = &mut reader.input {
             delimiter = Some(layout.delimiter);
             for column in categorical(&reader.heading)? {
                 let column = &mut layout.columns[column];
@@ -37,7 +46,7 @@ impl Table {
                 layout.columns[column] = ColumnLayout { parsing: Parsing::Text, ..ColumnLayout::default() };
             }
         } else if !options.text.is_empty() {
-            fail!(""; Setting::Text, " is for the columns of a CSV file");
+            fail!(""; Setting::Text, " is for the columns of a table");
         }
         let mut table = Self::collect(reader, notes)?;
         number_features(&mut table, options);

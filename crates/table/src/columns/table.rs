@@ -35,9 +35,13 @@ const FEW_UNITS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Origin {
+    /// Or any other table that reads as its CSV file would.
     Delimited,
     Libsvm,
-    Array { integers: bool, strings: bool },
+    Array {
+        integers: bool,
+        strings: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,7 +88,7 @@ impl Table {
         let mut columns = vec![Column::default(); heading.names.len()];
         let mut words_are_full = Arc::default();
         let origin = match &reader.input {
-            Input::Delimited(_, layout) => {
+            Input::Delimited(_, layout) | Input::Typed(_, layout) => {
                 for (column, sampled) in columns.iter_mut().zip(&layout.columns) {
                     (column.format, column.marks) = (sampled.format.clone(), sampled.marks);
                     column.is_text = sampled.parsing == Parsing::Text;
@@ -95,7 +99,11 @@ impl Table {
             Input::Libsvm(..) => Origin::Libsvm,
             Input::Array(array) => Origin::Array { integers: array.is_integer(), strings: array.is_text() },
         };
-        let (cells, threads) = (Cells::new(columns.len()), reader.options.threads);
+        let (mut cells, threads) = (Cells::new(columns.len()), reader.options.threads);
+        if let Input::Typed(typed, _) = &reader.input {
+            let job = || format!("{} of {}", count(typed.rows(), "row"), count(columns.len(), "column"));
+            memory.reserve(&mut cells.values, typed.rows().saturating_mul(columns.len()), job)?;
+        }
         let missing = reader.missing.clone();
         let mut table = Self {
             cells,

@@ -9,7 +9,7 @@ use super::{
     encoding::{Encoding, Role},
 };
 use crate::{
-    Error, Notes, ReadOptions, Result, Setting, Source, Table,
+    Error, Frame, Notes, ReadOptions, Result, Setting, Source, Table,
     columns::target,
     error::fail,
     message::message,
@@ -46,6 +46,24 @@ impl Encoding {
         options: &'a ReadOptions,
         notes: &mut Notes,
     ) -> Result<Binding<'a>> {
+        self.bind_reader(|expected, notes| Reader::new(source, options, expected, notes), notes)
+    }
+
+    /// The same for a frame.
+    pub fn bind_frame<'a>(
+        &'a self,
+        frame: &'a Frame,
+        options: &'a ReadOptions,
+        notes: &mut Notes,
+    ) -> Result<Binding<'a>> {
+        self.bind_reader(|expected, notes| Reader::of_typed(Box::new(frame), options, expected, notes), notes)
+    }
+
+    fn bind_reader<'a>(
+        &'a self,
+        open: impl FnOnce(Expected, &mut Notes) -> Result<Reader<'a>>,
+        notes: &mut Notes,
+    ) -> Result<Binding<'a>> {
         let indices = self.libsvm_indices();
         let index_names: Vec<String> =
             self.indices.clone().take(LISTED_INDICES).map(|index| index.to_string()).collect();
@@ -63,7 +81,7 @@ impl Encoding {
             missing: &self.missing,
             for_model: true,
         };
-        let mut reader = Reader::new(source, options, expected, notes)?;
+        let mut reader = open(expected, notes)?;
         let is_libsvm = matches!(reader.input, Input::Libsvm(..));
         let encoding = if is_libsvm || self.indices.is_empty() {
             Cow::Borrowed(self)
@@ -92,7 +110,9 @@ impl Encoding {
                 let columns = count(array.columns, "column");
                 fail!("the matrix has {columns}, but the model takes {}", self.features())
             }
-            Input::Delimited(_, layout) => self.by_position(layout.columns.len(), layout.required, notes)?,
+            Input::Delimited(_, layout) | Input::Typed(_, layout) => {
+                self.by_position(layout.columns.len(), layout.required, notes)?
+            }
             Input::Array(array) => self.by_position(array.columns, array.columns, notes)?,
             Input::Libsvm(..) => unreachable!("its columns have names"),
         };
@@ -185,7 +205,7 @@ impl Binding<'_> {
 
     /// Reads each column as training did, whatever its first rows look like here.
     fn set_formats(&mut self, with_targets: bool, has_classes: bool) {
-        let Input::Delimited(_, layout) = &mut self.reader.input else { return };
+        let (Input::Delimited(_, layout) | Input::Typed(_, layout)) = &mut self.reader.input else { return };
         layout.columns.iter_mut().for_each(|column| column.parsing = Parsing::Skipped);
         for (trained, source) in self.encoding.columns.iter().zip(&self.sources) {
             let Some(column) = source.map(|source| &mut layout.columns[source]) else { continue };
@@ -194,11 +214,14 @@ impl Binding<'_> {
                 Role::Category { .. } => Parsing::Verbatim,
                 Role::Text(_) => Parsing::Text,
                 Role::Target if with_targets && has_classes => Parsing::Verbatim,
-                Role::Target | Role::Weight if with_targets => Parsing::Numbers,
+                // In a row of totals, the target may be all that adds up.
+                Role::Target => Parsing::Numbers,
+                Role::Weight if with_targets => Parsing::Numbers,
                 _ => continue,
             };
             // This file has a say only where the user describes it, or where training showed no mark.
-            let stored = trained.format.decimal.filter(|_| self.reader.options.decimal.is_none());
+            let stored =
+                trained.format.decimal.filter(|_| self.reader.options.decimal.is_none() && !column.is_typed);
             let format = Format { decimal: stored.or(column.format.decimal), ..trained.format.clone() };
             // Format 1 did not store the unit of the weights.
             if trained.role != Role::Weight || self.encoding.format.is_some() {

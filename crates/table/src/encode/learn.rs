@@ -111,7 +111,9 @@ impl Training<'_> {
             return Ok(Role::Weight);
         } else if self.assignment.dropped.binary_search(&column).is_ok() {
             return Ok(Role::left_out("dropped"));
-        } else if facts.is_text {
+        }
+        table.heading.check_flat(column, message!(", or use "; Setting::Drop))?;
+        if facts.is_text {
             return self.text(column);
         }
         let forced = facts.categorical || self.assignment.kept.binary_search(&column).is_ok();

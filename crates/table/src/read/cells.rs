@@ -3,12 +3,15 @@
 use std::{borrow::Cow, hash::Hash, ops::Range};
 
 use foldhash::HashMap;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::{
     format::{Meaning, Misfit},
     number::{Decimal, canonical},
 };
-use crate::{Error, Memory, Message, Result, Setting, SparseRows, message::message, wording::quote};
+use crate::{
+    Error, Memory, Message, Result, Setting, SparseRows, error::fail, message::message, wording::quote,
+};
 
 const QUIET_NAN: u64 = 0x7ff8 << 48;
 
@@ -33,6 +36,12 @@ pub(crate) struct Word {
 }
 
 impl Word {
+    /// One that is still to be counted.
+    pub fn new(text: &str, meaning: Meaning, column: usize, line: u64) -> Self {
+        let text = if text.is_ascii() || is_nfc(text) { text.to_owned() } else { text.nfc().collect() };
+        Self { text, meaning, column, line, count: 0 }
+    }
+
     pub fn number(&self) -> Option<f64> {
         if let Meaning::Number(number) = self.meaning { Some(number) } else { None }
     }
@@ -170,15 +179,31 @@ pub(crate) struct Heading {
     pub names: Vec<String>,
     /// Whether the names come from the file.
     pub named: bool,
-    /// `line`, or `row` for an array.
+    /// `line`, or `row` where the file is not text.
     pub line_noun: &'static str,
     /// Lines just below the header that look like more of it.
     pub more_header: Range<u64>,
+    /// The columns of lists or records.
+    pub nested: Vec<usize>,
 }
 
 impl Heading {
     pub fn numbered(width: usize, line_noun: &'static str) -> Self {
-        Self { names: (0..width).map(unnamed).collect(), named: false, line_noun, more_header: 0..0 }
+        Self {
+            names: (0..width).map(unnamed).collect(),
+            named: false,
+            line_noun,
+            more_header: 0..0,
+            nested: Vec::new(),
+        }
+    }
+
+    /// Refuses a column whose cells are not single values. `advice` follows the cause.
+    pub fn check_flat(&self, column: usize, advice: impl Into<Message>) -> Result<()> {
+        if self.nested.contains(&column) {
+            fail!("the column {} is nested: it holds lists or records; give each value a column of its own", quote(&self.names[column]); advice);
+        }
+        Ok(())
     }
 
     pub fn error(&self, line: u64, column: usize, cause: impl Into<Message>) -> Error {

@@ -13,3 +13,7 @@ pub mod source;
 pub mod sparse;
 pub mod text;
 pub mod totals;
+pub mod typed;
+pub mod whole;
+#[cfg(feature = "excel")]
+pub mod workbook;

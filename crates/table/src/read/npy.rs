@@ -1,20 +1,19 @@
 //! NumPy's `.npy` format: a header that is a Python dictionary, then the raw array.
 
-use std::{fs::File, io::Read, ops::Range, sync::LazyLock};
+use std::{ops::Range, sync::LazyLock};
 
 use bytemuck::Pod;
 use half::f16;
-use memmap2::Mmap;
 use monolayer_core::{Float, transpose};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar as Kind};
 
 use super::{
     cells::{Cells, Word},
     format::{Format, Markers},
-    text::Stream,
+    whole::WholeFile,
 };
 use crate::{
-    Memory, Result,
+    Result,
     error::fail,
     wording::{grouped, quote},
 };
@@ -27,7 +26,7 @@ static WIDENED_F16: LazyLock<Vec<f32>> =
 
 /// A matrix in a `.npy` file. A vector is one column, and axes after the second are flattened.
 pub struct Array {
-    file: Box<dyn AsRef<[u8]> + Send + Sync>,
+    file: WholeFile,
     /// The offset of the values.
     start: usize,
     kind: Kind,
@@ -41,30 +40,8 @@ pub struct Array {
 }
 
 impl Array {
-    #[allow(unsafe_code)]
-    pub(crate) fn map(file: &File) -> Result<Self> {
-        // SAFETY: the map is read-only and every bit pattern is a valid number. As with any mapped file,
-        // another process must not change it meanwhile; the manual says so.
-        let map = unsafe { Mmap::map(file) }?;
-        Self::parse(Box::new(map))
-    }
-
-    pub(crate) fn read(mut stream: Stream, memory: Memory) -> Result<Self> {
-        const STEP: usize = 1 << 20;
-        let mut file = Vec::new();
-        loop {
-            let total = file.len() + STEP;
-            memory.reserve(&mut file, total, || {
-                "a .npy that is piped or gzipped, and so cannot be mapped".into()
-            })?;
-            if stream.by_ref().take(STEP as u64).read_to_end(&mut file)? < STEP {
-                return Self::parse(Box::new(file));
-            }
-        }
-    }
-
-    fn parse(file: Box<dyn AsRef<[u8]> + Send + Sync>) -> Result<Self> {
-        let mut data = (*file).as_ref();
+    pub(crate) fn parse(file: WholeFile) -> Result<Self> {
+        let mut data = file.as_ref();
         let Ok(header) = NpyHeader::from_reader(&mut data) else {
             fail!("the .npy header is truncated or damaged")
         };
@@ -103,13 +80,13 @@ impl Array {
         if present > needed {
             fail!("{} bytes follow the array; save one array to a file", grouped(present - needed));
         }
-        let (start, big_endian) = ((*file).as_ref().len() - present, dtype.endianness() == Endianness::Big);
+        let (start, big_endian) = (file.as_ref().len() - present, dtype.endianness() == Endianness::Big);
         let column_major = is_fortran && rows > 1 && columns > 1;
         Ok(Self { file, start, kind, size, big_endian, column_major, rows, columns })
     }
 
     fn bytes(&self) -> &[u8] {
-        &(*self.file).as_ref()[self.start..]
+        &self.file.as_ref()[self.start..]
     }
 
     /// Whether the values are f32, f16 or bytes, which f32 holds exactly.

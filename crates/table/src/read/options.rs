@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, atomic::AtomicU64};
 
+use super::format::Markers;
 use crate::{Charset, Decimal, Memory};
 
 /// What overrules the inferences about a file's form, and the resources that reading may use.
@@ -25,6 +26,8 @@ pub struct ReadOptions {
     pub text: Vec<String>,
     /// The index of the first feature in a LIBSVM file: 0 or 1.
     pub index_base: Option<u32>,
+    /// The sheet of a workbook, by name or by number from 1.
+    pub sheet: Option<String>,
     /// Whether features that are mostly zero may come as [`SparseRows`](crate::SparseRows).
     pub sparse: bool,
     /// Threads that parse.
@@ -47,6 +50,7 @@ impl Default for ReadOptions {
             categorical: Vec::new(),
             text: Vec::new(),
             index_base: None,
+            sheet: None,
             sparse: false,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             memory: Memory::allowed(),
@@ -66,4 +70,11 @@ pub(crate) struct Expected<'a> {
     pub indices: u64,
     /// The first of them, if it was trained on such a file.
     pub first_index: Option<u64>,
+}
+
+impl Expected<'_> {
+    /// The user's spellings of a missing value, and the model's.
+    pub fn markers(&self, options: &ReadOptions) -> Markers {
+        Markers::new([&options.missing, self.missing].concat())
+    }
 }

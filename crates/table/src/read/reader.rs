@@ -4,11 +4,12 @@ use std::{ops::Range, sync::atomic::Ordering};
 
 use super::{
     cells::{Cells, Heading},
-    delimited::{fields::whole_records, layout::Layout, parse::parse},
+    delimited::{fields::whole_records, formats::Parsing, layout::Layout, parse::parse},
     format::Markers,
     libsvm::{self, Numbering},
     options::Expected,
     text::{Chunk, Text, count_lines, whole_lines, without_blank_end},
+    typed::batch::{Batch, Typed, find_layout},
 };
 use crate::{
     Array, Error, Notes, ReadOptions, Result, Setting, Source,
@@ -22,6 +23,9 @@ use crate::{
 const CHUNK_BYTES: usize = 1 << 18;
 /// The most that the rows of one chunk should grow to, once they are encoded and predicted.
 const EXPANDED_BYTES: usize = 1 << 22;
+/// The cells of a batch of typed columns, which are written a column at a time, should stay in that cache too.
+const BATCH_CELLS: usize = 1 << 15;
+const FEWEST_BATCH_ROWS: usize = 256;
 const HEAD_BYTES: usize = 1 << 16;
 const HEAD_LINES: u64 = 40;
 /// Rows so long that a few of them fill this are evidence enough.
@@ -30,15 +34,16 @@ const LARGEST_HEAD: usize = 1 << 24;
 /// What names, encoding and solver take for a feature, at the least.
 const BYTES_PER_FEATURE: u64 = 1024;
 
-pub(crate) enum Input {
+pub(crate) enum Input<'a> {
     Delimited(Box<Text>, Layout),
     /// With the chunks that had to be read ahead to find the base.
     Libsvm(Box<Text>, Numbering, Vec<Chunk>),
     Array(Array),
+    Typed(Box<dyn Typed + 'a>, Layout),
 }
 
 pub(crate) struct Reader<'a> {
-    pub input: Input,
+    pub input: Input<'a>,
     pub heading: Heading,
     pub options: &'a ReadOptions,
     /// The user's and the model's.
@@ -52,8 +57,18 @@ impl<'a> Reader<'a> {
         expected: Expected,
         notes: &mut Notes,
     ) -> Result<Self> {
-        let missing = Markers::new([&options.missing, expected.missing].concat());
+        let missing = expected.markers(options);
+        if options.sheet.is_some() && !source.is_workbook() {
+            notes.push(message!("ignored "; Setting::Sheet, ", since this is no workbook"));
+        }
         let mut text = match source {
+            #[cfg(feature = "excel")]
+            Source::Workbook(file) => return Self::of_workbook(file.as_ref(), options, expected, notes),
+            #[cfg(feature = "parquet")]
+            Source::Parquet(file) => {
+                let table = super::typed::parquet::file::Parquet::open(file, options)?;
+                return Self::of_typed(Box::new(table), options, expected, notes);
+            }
             Source::Text(text) => text,
             Source::Array(array) => {
                 let needed = (array.columns as u64).saturating_mul(BYTES_PER_FEATURE);
@@ -78,6 +93,36 @@ impl<'a> Reader<'a> {
             return Ok(Self { input: Input::Libsvm(text, numbering, chunks), heading, options, missing });
         }
         let layout = Layout::find(head, options, &missing, &expected, notes)?;
+        text.take(layout.start);
+        Ok(Self { heading: layout.heading.clone(), input: Input::Delimited(text, layout), options, missing })
+    }
+
+    pub fn of_typed(
+        table: Box<dyn Typed + 'a>,
+        options: &'a ReadOptions,
+        expected: Expected,
+        notes: &mut Notes,
+    ) -> Result<Self> {
+        let missing = expected.markers(options);
+        let layout = find_layout(&*table, options, &missing, expected.for_model, notes)?;
+        Ok(Self { heading: layout.heading.clone(), input: Input::Typed(table, layout), options, missing })
+    }
+
+    #[cfg(feature = "excel")]
+    fn of_workbook(
+        file: &[u8],
+        options: &'a ReadOptions,
+        expected: Expected,
+        notes: &mut Notes,
+    ) -> Result<Self> {
+        let (sheet, missing) =
+            (super::workbook::read_sheet(file, options, notes)?, expected.markers(options));
+        let stream = Box::new(std::io::Cursor::new(sheet.text));
+        let mut text = Box::new(Text::new(stream, b"", Some(crate::Charset::utf8()), options.memory));
+        let as_csv = ReadOptions { delimiter: Some(b','), ..options.clone() };
+        let mut layout = Layout::find(head(&mut text, options)?, &as_csv, &missing, &expected, notes)?;
+        layout.heading.line_noun = "row";
+        sheet.typed.into_iter().for_each(|column| layout.columns[column].set_typed());
         text.take(layout.start);
         Ok(Self { heading: layout.heading.clone(), input: Input::Delimited(text, layout), options, missing })
     }
@@ -141,6 +186,17 @@ impl<'a> Reader<'a> {
                     work(array.cells(rows, missing))
                 };
                 map_in_order(threads, runs, convert, sink)?;
+            }
+            Input::Typed(table, layout) => {
+                let wanted: Vec<bool> =
+                    layout.columns.iter().map(|column| column.parsing != Parsing::Skipped).collect();
+                for column in (0..width).filter(|&column| wanted[column] && layout.is_final) {
+                    layout.heading.check_flat(column, "")?;
+                }
+                let rows = rows.min((BATCH_CELLS / width).max(FEWEST_BATCH_ROWS));
+                let batches = table.batches(rows, wanted).map(|batch| batch.map_err(E::from));
+                let convert = |batch: Batch| work(batch.cells(&layout, missing, table.may_have_totals()));
+                map_in_order(threads, batches, convert, sink)?;
             }
         }
         if empty_rows > 0 {

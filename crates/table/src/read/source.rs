@@ -15,6 +15,7 @@ use flate2::bufread::GzDecoder;
 use super::{
     npy,
     text::{Stream, Text},
+    whole::WholeFile,
 };
 use crate::{Array, ReadOptions, Result, error::fail};
 
@@ -24,13 +25,22 @@ pub enum Source {
     Text(Box<Text>),
     /// A `.npy` array.
     Array(Array),
+    /// A Parquet file.
+    #[cfg(feature = "parquet")]
+    Parquet(WholeFile),
+    /// A workbook of Excel or OpenDocument, or some other archive.
+    #[cfg(feature = "excel")]
+    Workbook(WholeFile),
 }
 
 const GZIP: &[u8] = b"\x1f\x8b";
+const PARQUET: &[u8] = b"PAR1\x15";
+const ZIP: &[u8] = b"PK\x03\x04";
+const OLD_OFFICE: &[u8] = b"\xd0\xcf\x11\xe0";
 const FOREIGN: [(&[u8], &str); 13] = [
-    (b"PK\x03\x04", "a zip archive, such as an .xlsx workbook or an .npz"),
-    (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
-    (b"PAR1\x15", "a Parquet file"),
+    (ZIP, "a zip archive or a workbook, which needs the cargo feature `excel`"),
+    (OLD_OFFICE, "a workbook, which needs the cargo feature `excel`"),
+    (PARQUET, "a Parquet file, which needs the cargo feature `parquet`"),
     (b"ARROW1\0", "an Arrow file"),
     (b"%PDF-", "a PDF document"),
     (b"\x89PNG", "an image"),
@@ -55,26 +65,47 @@ impl Source {
             fail!("this is a folder, not a file");
         }
         let (start, stream) = peek(Box::new(file.try_clone()?))?;
-        if metadata.is_file() && start.starts_with(npy::MAGIC) {
-            return Array::map(&file).map(Self::Array);
+        if let Some(open) = Self::opener(&start).filter(|_| metadata.is_file()) {
+            return open(WholeFile::map(&file)?);
         }
         Self::from_reader(stream, options)
     }
 
-    /// Reads from any stream. A `.npy` array is then held in memory instead of being mapped.
+    /// Reads from any stream. Any format but text is then held in memory instead of being mapped.
     pub fn from_reader(reader: impl Read + Send + 'static, options: &ReadOptions) -> Result<Self> {
         let (mut start, mut stream) = peek(Box::new(Counted(reader, options.bytes_read.clone())))?;
         if start.starts_with(GZIP) {
             (start, stream) =
                 peek(Box::new(Gunzip(Some(GzDecoder::new(BufReader::with_capacity(1 << 15, stream))))))?;
         }
-        if start.starts_with(npy::MAGIC) {
-            return Array::read(stream, options.memory).map(Self::Array);
+        if let Some(open) = Self::opener(&start) {
+            return open(WholeFile::read(stream, options.memory)?);
         }
         if let Some((_, kind)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
             fail!("this is {kind}; save the data as CSV, LIBSVM or .npy, plain or gzipped");
         }
         Ok(Self::Text(Box::new(Text::new(stream, &start, options.charset, options.memory))))
+    }
+
+    pub(crate) fn is_workbook(&self) -> bool {
+        #[cfg(feature = "excel")]
+        if let Self::Workbook(_) = self {
+            return true;
+        }
+        false
+    }
+
+    /// What opens a file that starts so, if its format needs all of it at once.
+    fn opener(start: &[u8]) -> Option<fn(WholeFile) -> Result<Self>> {
+        #[cfg(feature = "parquet")]
+        if start.starts_with(PARQUET) {
+            return Some(|file| Ok(Self::Parquet(file)));
+        }
+        #[cfg(feature = "excel")]
+        if start.starts_with(ZIP) || start.starts_with(OLD_OFFICE) {
+            return Some(|file| Ok(Self::Workbook(file)));
+        }
+        start.starts_with(npy::MAGIC).then_some(|file| Array::parse(file).map(Self::Array))
     }
 }
 

@@ -20,6 +20,13 @@ pub(crate) type Stream = Box<dyn Read + Send>;
 #[derive(Clone, Copy, Debug)]
 pub struct Charset(&'static encoding_rs::Encoding);
 
+#[cfg(feature = "excel")]
+impl Charset {
+    pub(crate) fn utf8() -> Self {
+        Self(UTF_8)
+    }
+}
+
 impl FromStr for Charset {
     type Err = Error;
 

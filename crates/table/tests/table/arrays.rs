@@ -11,7 +11,7 @@ fn npy(descr: &str, shape: &[usize], data: impl IntoIterator<Item = u8>) -> Vec<
 fn array(file: Vec<u8>) -> Array {
     match source(file, &ReadOptions::default()).unwrap() {
         Source::Array(array) => array,
-        Source::Text(_) => panic!("not read as an array"),
+        _ => panic!("not read as an array"),
     }
 }
 

@@ -3,12 +3,17 @@
 mod arrays;
 mod columns;
 mod forms;
+mod fuzzing;
 mod new_files;
 mod one_reading;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod refusals;
 mod text;
+#[cfg(feature = "excel")]
+mod workbooks;
 
-use std::io::Cursor;
+use std::{io::Cursor, path::PathBuf};
 
 use monolayer_table::{Encoding, Error, ReadOptions, Roles, Source, Table, Targets};
 
@@ -19,6 +24,14 @@ struct Read {
     matrix: Vec<f64>,
     targets: Targets,
     notes: String,
+}
+
+fn path(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests", "files", name].iter().collect()
+}
+
+fn file(name: &str) -> Vec<u8> {
+    std::fs::read(path(name)).unwrap()
 }
 
 fn source(file: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Source, Error> {
@@ -50,7 +63,11 @@ fn refusal(file: impl AsRef<[u8]>) -> String {
 }
 
 /// The features and notes that a new file gives.
-fn encode_with(encoding: &Encoding, file: &str, options: &ReadOptions) -> Result<(Vec<f64>, String), Error> {
+fn encode_with(
+    encoding: &Encoding,
+    file: impl AsRef<[u8]>,
+    options: &ReadOptions,
+) -> Result<(Vec<f64>, String), Error> {
     let (mut notes, mut matrix) = (Vec::new(), Vec::new());
     let binding = encoding.bind(source(file, options)?, options, &mut notes)?;
     binding.stream(0, &mut notes, Ok::<_, Error>, |block| {
@@ -60,7 +77,7 @@ fn encode_with(encoding: &Encoding, file: &str, options: &ReadOptions) -> Result
     Ok((matrix, notes.iter().map(|note| format!("{note}\n")).collect()))
 }
 
-fn encode(encoding: &Encoding, file: &str) -> Result<Vec<f64>, Error> {
+fn encode(encoding: &Encoding, file: impl AsRef<[u8]>) -> Result<Vec<f64>, Error> {
     Ok(encode_with(encoding, file, &ReadOptions::default())?.0)
 }
 

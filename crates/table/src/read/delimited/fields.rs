@@ -59,8 +59,7 @@ impl<'a> Fields<'a> {
         let mut text = Cow::Borrowed(if content == ACCOUNTING_ZERO { &b"0"[..] } else { trimmed(content) });
         if content.iter().any(|byte| matches!(byte, b'"' | b'\n' | b'\r')) {
             self.line += count_lines(content);
-            let unescaped = as_text(&text).replace("\"\"", "\"");
-            text = unescaped.replace("\r\n", "\n").replace('\r', "\n").into_bytes().into();
+            text = cleaned(as_text(&text)).replace("\"\"", "\"").into_bytes().into();
         }
         Field { text, quoted: true, malformed: closing.is_none() || !self.bare().trim_ascii().is_empty() }
     }
@@ -106,6 +105,12 @@ fn is_blank(byte: u8, delimiter: u8) -> bool {
 /// Text is valid UTF-8 and is cut at ASCII bytes only, so a field is valid too.
 pub(crate) fn as_text(field: &[u8]) -> &str {
     str::from_utf8(field).unwrap_or_default()
+}
+
+/// A text as it would be read from between quotes.
+pub(crate) fn cleaned(text: &str) -> Cow<'_, str> {
+    let text = as_text(trimmed(text.as_bytes()));
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 
 fn trimmed(field: &[u8]) -> &[u8] {

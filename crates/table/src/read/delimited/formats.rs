@@ -27,6 +27,14 @@ pub(crate) struct ColumnLayout {
     pub format: Format,
     pub parsing: Parsing,
     pub marks: MarkCounts,
+    /// The file stores its numbers as numbers, so neither an option nor a model has a say in their decimal mark.
+    pub is_typed: bool,
+}
+
+impl ColumnLayout {
+    pub fn set_typed(&mut self) {
+        (self.is_typed, self.format.decimal) = (true, Some(Decimal::Point));
+    }
 }
 
 /// Cells that can be read with one decimal mark only, or as different numbers with both.
@@ -92,7 +100,8 @@ fn sample_column(cells: &[&str]) -> ColumnLayout {
     }
     cells.iter().for_each(|cell| marks.count(&format, cell));
     let verbatim = format.unit.is_none() && cells.iter().any(|cell| is_code(cell) || !is_number(cell));
-    ColumnLayout { format, marks, parsing: if verbatim { Parsing::Verbatim } else { Parsing::Numbers } }
+    let parsing = if verbatim { Parsing::Verbatim } else { Parsing::Numbers };
+    ColumnLayout { format, marks, parsing, is_typed: false }
 }
 
 /// With `is_final`, no one will look at the whole file, so as little as possible is left open.
@@ -116,7 +125,7 @@ pub(crate) fn find_formats(
         .iter()
         .filter(|column| column.parsing == Parsing::Numbers)
         .for_each(|column| file.add(column.marks));
-    for (column, ColumnLayout { format, marks, parsing }) in columns.iter_mut().enumerate() {
+    for (column, ColumnLayout { format, marks, parsing, .. }) in columns.iter_mut().enumerate() {
         let assumed = match is_final || delimiter == b',' {
             true => file.usual(delimiter),
             false => file.shown().filter(|_| marks.has_any()),

@@ -203,6 +203,29 @@ impl<'a> Body<'a> {
 }
 
 impl Layout {
+    /// For a table whose header and first rows are known. Its texts are read as those of a comma-separated file.
+    pub fn of_records(
+        header: &Record,
+        rows: &[Record],
+        options: &ReadOptions,
+        missing: &Markers,
+        is_final: bool,
+        notes: &mut Notes,
+    ) -> Self {
+        let (width, delimiter, sample) = (header.cells.len(), b',', rows.iter().collect::<Vec<_>>());
+        Self {
+            delimiter,
+            heading: Heading { line_noun: "row", ..name_columns(header, notes) },
+            columns: find_formats(&sample, width, delimiter, options, missing, is_final),
+            header: None,
+            blank_is_missing: false,
+            is_final,
+            required: width,
+            words_are_full: Arc::default(),
+            start: 0,
+        }
+    }
+
     /// `head` is the file's first whole lines.
     pub fn find(
         head: &[u8],

@@ -5,5 +5,5 @@ pub mod formats;
 pub mod layout;
 pub mod parse;
 mod plain;
-mod records;
+pub mod records;
 mod word_cache;

@@ -4,7 +4,6 @@ use std::{borrow::Cow, sync::atomic::Ordering};
 
 use fearless_simd::{Level, Simd, dispatch};
 use foldhash::HashMap;
-use unicode_normalization::UnicodeNormalization;
 
 use super::{
     fields::{Fields, as_text},
@@ -208,9 +207,7 @@ impl<'a> Parser<'a> {
         }
         self.cells.count_word(&mut self.known, (column, field), |(_, field)| {
             let text = as_text(field);
-            let meaning = format.meaning(text, self.missing);
-            let text = if text.is_ascii() { text.to_string() } else { text.nfc().collect() };
-            Word { text, meaning, column, line, count: 0 }
+            Word::new(text, format.meaning(text, self.missing), column, line)
         })
     }
 }

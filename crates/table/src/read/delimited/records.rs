@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::fields::{BLANKS, Fields};
 use crate::read::{number::is_number, text::lines};
 
-const SAMPLE_RECORDS: usize = 300;
+pub(crate) const SAMPLE_RECORDS: usize = 300;
 const UNITS: &str = "- % mm cm m km in ft mg g kg t lb ml l s ms min h d yr years °c °f k pa kpa bar v a w kw kwh hz \
                      m/s km/h m2 m² usd eur $ € unit units";
 
