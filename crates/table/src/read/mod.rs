@@ -1,6 +1,8 @@
 //! From bytes to rows of cells. `source` tells the formats apart, and `reader` streams any of them.
 
 pub mod cells;
+#[cfg(any(feature = "excel", feature = "parquet"))]
+pub mod contained;
 pub mod delimited;
 pub mod format;
 pub mod libsvm;

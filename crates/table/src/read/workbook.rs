@@ -13,7 +13,10 @@ use calamine::{
 };
 use zip::ZipArchive;
 
-use super::names::{nearest, normalised};
+use super::{
+    contained::contained,
+    names::{nearest, normalised},
+};
 use crate::{
     Error, Memory, Notes, ReadOptions, Result, Setting,
     error::fail,
@@ -47,7 +50,11 @@ fn damaged(error: impl Display) -> Error {
 
 /// Reads the sheet that `options` names, or else the first visible one that has cells.
 pub(crate) fn read_sheet(file: &[u8], options: &ReadOptions, notes: &mut Notes) -> Result<SheetText> {
-    let mut workbook = open(file, options.memory)?;
+    contained("the workbook", || choose_sheet(open(file, options.memory)?, options, notes))?
+        .into_text(options.memory)
+}
+
+fn choose_sheet(mut workbook: Workbook, options: &ReadOptions, notes: &mut Notes) -> Result<Sheet> {
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let (names, visible): (Vec<String>, Vec<bool>) =
         sheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).unzip();
@@ -57,7 +64,7 @@ pub(crate) fn read_sheet(file: &[u8], options: &ReadOptions, notes: &mut Notes) 
         if sheet.cells.is_empty() {
             fail!("the sheet {} is empty; the sheets are {}", quote(name), quoted_list(&names));
         }
-        return sheet.into_text(options.memory);
+        return Ok(sheet);
     }
     let mut filled = Vec::new();
     for (name, _) in names.iter().zip(visible).filter(|(_, is_visible)| *is_visible) {
@@ -70,7 +77,7 @@ pub(crate) fn read_sheet(file: &[u8], options: &ReadOptions, notes: &mut Notes) 
     if !others.is_empty() {
         notes.push(message!("read the sheet {}; ", quote(name); Setting::Sheet, " chooses another: ", quoted_list(others)));
     }
-    Sheet::read(&mut workbook, name, usize::MAX, options.memory)?.into_text(options.memory)
+    Sheet::read(&mut workbook, name, usize::MAX, options.memory)
 }
 
 fn open(file: &[u8], memory: Memory) -> Result<Workbook<'_>> {

@@ -1,4 +1,4 @@
-"""Writes the Parquet files and workbooks beside it. It needs pandas, pyarrow, XlsxWriter, openpyxl and xlwt."""
+"""Writes the files beside it. It needs pandas, pyarrow, XlsxWriter, openpyxl and xlwt."""
 
 import csv
 import os

@@ -66,8 +66,8 @@ fn fuzz(sample: &[u8], keeps_length: bool) {
 #[test]
 fn delimited_text() {
     fuzz(&file("types.csv"), false);
-    fuzz("Report\r\n\r\nx;kind;y\r\nkg;;\r\n1,5;\"a;\r\nb\";$1.200\r\n2;ü;$3\r\n2,25;ü;$4\r\nTotal;;$1.207\r\n".as_bytes(), false);
-    fuzz(b"# x z y\n1 2.5e3 0\n  3 -4 1\n5\t6 0\n", false);
+    fuzz("Report\r\n\r\nx;kind;y\r\nkg;;\r\n1,5;\"a;\r\nb\";$1.200,5\r\n2;ü;$3\r\n2,25;ü;$4\r\nTotal;;$1.207\r\n".as_bytes(), false);
+    fuzz(b"# x z y\n1 2.5e3 0\n  3 -4 1\n5 6 0\n", false);
     let words = crate::table("t\ty", 8, |row| format!("what the buyer {row} wrote 很好\t{}", row % 2));
     fuzz(words.as_bytes(), false);
 }

@@ -15,11 +15,14 @@ use crate::{
     error::fail,
     message::message,
     read::{
+        contained::contained,
         typed::batch::{Batch, Batches, Holds, Typed},
         whole::WholeFile,
     },
     wording::{printable, quote},
 };
+
+const NAME: &str = "the Parquet file";
 
 pub(crate) struct Parquet<'a> {
     reader: SerializedFileReader<Bytes>,
@@ -32,7 +35,7 @@ pub(crate) struct Parquet<'a> {
 
 fn damaged(error: ParquetError) -> Error {
     let cause = printable(error.to_string().trim_start_matches("Parquet error: "), 200);
-    Error::Invalid(message!("the Parquet file is truncated or damaged ({cause})"))
+    Error::Invalid(message!("{NAME} is truncated or damaged ({cause})"))
 }
 
 /// The columns in which pandas has saved a frame's index.
@@ -45,7 +48,7 @@ fn index_columns(file: &FileMetaData) -> Option<Vec<String>> {
 impl<'a> Parquet<'a> {
     pub fn open(file: WholeFile, options: &'a ReadOptions) -> Result<Self> {
         let size = file.as_ref().len() as u64;
-        let reader = SerializedFileReader::new(Bytes::from_owner(file)).map_err(damaged)?;
+        let reader = contained(NAME, || SerializedFileReader::new(Bytes::from_owner(file)).map_err(damaged))?;
         let (metadata, schema) = (reader.metadata(), reader.metadata().file_metadata().schema_descr());
         let mut columns: Vec<_> =
             schema.root_schema().get_fields().iter().map(|field| (field.name().to_owned(), None)).collect();
@@ -66,7 +69,7 @@ impl<'a> Parquet<'a> {
             Some(rows) if Ok(rows) == metadata.file_metadata().num_rows().try_into() => {
                 Ok(Self { reader, size, columns, rows, options })
             }
-            _ => fail!("the Parquet file is damaged: its counts of rows disagree"),
+            _ => fail!("{NAME} is damaged: its counts of rows disagree"),
         }
     }
 
@@ -134,7 +137,7 @@ impl Typed for Parquet<'_> {
         // A decoder that has failed must not be asked again.
         let mut has_failed = false;
         Box::new(std::iter::from_fn(move || {
-            let batch = if has_failed { None } else { next().transpose() };
+            let batch = if has_failed { None } else { contained(NAME, &mut next).transpose() };
             has_failed |= matches!(batch, Some(Err(_)));
             batch
         }))
