@@ -35,6 +35,7 @@ mod passes;
 mod proofs;
 mod public_data;
 mod refusals;
+mod scores;
 mod sparse_fits;
 mod sparse_passes;
 mod tutorials;

@@ -85,6 +85,8 @@ pub enum Setting {
     Threads,
     TestSize,
     Threshold,
+    Cutoff,
+    Groups,
     Stop,
 }
 

@@ -40,7 +40,7 @@ mod rows;
 mod settings;
 mod solver;
 
-pub use data::{Dataset, Matrix, SparseMatrix, Split, Target, TestSize, Values, narrow, split};
+pub use data::{Dataset, Matrix, Partition, SparseMatrix, Split, Target, TestSize, Values, narrow, split};
 pub use engine::{BackendChoice, Engine};
 pub use error::{Error, Result, Setting};
 pub use fit::{
@@ -50,7 +50,8 @@ pub use fit::{
 };
 pub use label::Label;
 pub use model::{
-    ClassMetrics, FORMAT, FeatureNames, Metrics, Model, Output, Predictor, ValueMetrics, ValueSums,
+    Bin, ClassCurves, ClassMetrics, FORMAT, FeatureNames, Metrics, Model, Output, Predictor, ValueMetrics,
+    ValueSums, check_cutoff,
 };
 pub use monolayer_core::{Convexity, Float, Link, Loss, Targets, transpose};
 pub use monolayer_sparse::{Indices, Malformed};

@@ -1,5 +1,6 @@
 //! Every setting of a fit, defined and checked once for Rust, the command line and Python.
 
+use crate::data::Partition;
 use crate::engine::{BackendChoice, thread_count};
 use crate::error::{Result, Setting};
 use crate::model::Model;
@@ -86,7 +87,7 @@ impl ClassWeight {
 /// [`Settings::l2`] is kept; with neither set, the penalty is L2.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CrossValidation {
-    /// How many shuffled folds, stratified by class.
+    /// How many folds. They are shuffled and stratified by class, unless [`Settings::partition`] says otherwise.
     pub folds: usize,
     /// The strengths to try, best given from strong to weak. If empty, [`default_strengths`](crate::default_strengths).
     pub strengths: Vec<f64>,
@@ -135,6 +136,8 @@ pub struct Settings {
     pub cross_validation: Option<CrossValidation>,
     /// Which penalty the cross-validation chooses.
     pub cv_rule: CvRule,
+    /// Whether the folds keep groups whole, or come in order.
+    pub partition: Partition,
     /// Factors on the row weights.
     pub class_weight: ClassWeight,
     /// Whether the model has a bias.
@@ -169,6 +172,7 @@ impl Default for Settings {
             penalise_sum: false,
             cross_validation: None,
             cv_rule: CvRule::Best,
+            partition: Partition::default(),
             class_weight: ClassWeight::Equal,
             bias: true,
             positive: false,

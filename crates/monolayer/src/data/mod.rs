@@ -10,6 +10,5 @@ pub use self::dataset::{Dataset, Target};
 pub use self::matrix::{Matrix, Values, narrow};
 pub(crate) use self::matrix::{is_offset, narrowed_shift};
 pub use self::sparse_matrix::SparseMatrix;
-pub(crate) use self::split::stratified_folds;
-pub use self::split::{Split, TestSize, split};
+pub use self::split::{Partition, Split, TestSize, split};
 pub(crate) use self::storage::{Storage, Typed, typed};

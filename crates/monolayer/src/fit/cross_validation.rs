@@ -1,29 +1,16 @@
-//! Choosing the penalty by stratified K-fold cross-validation.
+//! Choosing the penalty by K-fold cross-validation.
 
 use super::folds::{Folds, MakeFit};
 use super::outcome::Validation;
-use crate::data::{Dataset, Split, Target, stratified_folds};
-use crate::error::{Error, Result, require};
+use crate::error::Result;
 use crate::problem::Monitor;
 use crate::settings::CvRule;
 use crate::solver::Stop;
 
 pub(super) fn run(paths: &Folds, count: usize, monitor: &mut Monitor) -> Result<Validation> {
     let Folds { data, whole, strengths, .. } = *paths;
-    // Rows without weight would only unbalance the folds.
-    let rows: Vec<u32> =
-        data.selected().iter().filter(|&row| data.weight(row) > 0.0).map(|row| row as u32).collect();
-    let fold_of = folds(data, &rows, count, whole.settings.seed)?;
-    let split = |fold: usize| {
-        let part = |is_held: bool| {
-            rows.iter()
-                .zip(&fold_of)
-                .filter(|(_, of)| (**of as usize == fold) == is_held)
-                .map(|(&row, _)| row)
-                .collect()
-        };
-        Split { train: part(false), test: part(true) }
-    };
+    let folds = whole.settings.partition.folds(data, count, whole.settings.seed)?;
+    let split = |fold: usize| folds.split(fold);
     // Under L1 one more path, which holds nothing out, shows which weights each penalty leaves.
     let extra = usize::from(whole.penalty_of(1.0).l1 > 0.0);
     let keep = |fold: usize, fit: MakeFit| {
@@ -51,21 +38,4 @@ pub(super) fn run(paths: &Folds, count: usize, monitor: &mut Monitor) -> Result<
     };
     let unconverged = held_out.iter().flatten().filter(|(fit, _)| fit.stop != Stop::Converged).count();
     Ok(Validation { strengths: strengths.to_vec(), losses, standard_errors, weights, chosen, unconverged })
-}
-
-fn folds(data: &Dataset, rows: &[u32], folds: usize, seed: u64) -> Result<Vec<u32>> {
-    let Target::Classes { codes, labels } = data.target else {
-        require!(
-            rows.len() >= folds,
-            "there are {} rows, fewer than the {folds} folds of the cross-validation",
-            rows.len()
-        );
-        return Ok(stratified_folds(rows.len(), |_| 0, folds, seed));
-    };
-    let mut counts = vec![0; labels.len()];
-    rows.iter().for_each(|&row| counts[codes[row as usize] as usize] += 1);
-    if let Some((class, &rows)) = labels.iter().zip(&counts).find(|(_, count)| (1..folds).contains(count)) {
-        return Err(Error::RareClass { class: class.clone(), rows, folds });
-    }
-    Ok(stratified_folds(rows.len(), |position| codes[rows[position as usize] as usize], folds, seed))
 }

@@ -9,6 +9,6 @@ mod weights;
 
 pub use self::definition::Model;
 pub use self::file::FORMAT;
-pub use self::metrics::{ClassMetrics, Metrics, ValueMetrics, ValueSums};
+pub use self::metrics::{Bin, ClassCurves, ClassMetrics, Metrics, ValueMetrics, ValueSums};
 pub use self::names::FeatureNames;
-pub use self::predict::{Output, Predictor};
+pub use self::predict::{Output, Predictor, check_cutoff};

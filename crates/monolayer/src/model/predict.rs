@@ -11,7 +11,7 @@ use monolayer_sparse::{Scorer, Shift};
 use super::weights::{Layout, Weights};
 use crate::data::{Matrix, Storage, narrowed_shift, typed};
 use crate::engine::thread_count;
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, Setting, require};
 use crate::label::Label;
 
 /// What to compute for each row.
@@ -27,12 +27,13 @@ pub enum Output {
 #[derive(Clone, Copy, Debug)]
 pub struct Predictor<'a> {
     pub(super) model: Weights<'a>,
-    threads: Option<usize>,
+    pub(super) threads: Option<usize>,
+    cutoff: Option<f64>,
 }
 
 impl<'a> Predictor<'a> {
     pub(super) fn of(model: Weights<'a>) -> Self {
-        Self { model, threads: None }
+        Self { model, threads: None, cutoff: None }
     }
 
     /// Predicts with the parts of a [`Model`](crate::Model) that the caller keeps, `weights` being row-major.
@@ -53,6 +54,12 @@ impl<'a> Predictor<'a> {
         Self { threads, ..self }
     }
 
+    /// Predicts the second of two classes from this probability up; by default, where it is the more likely.
+    pub fn cutoff(self, cutoff: Option<f64>) -> Result<Self> {
+        cutoff.map_or(Ok(()), |cutoff| check_cutoff(cutoff, self.model.loss, self.model.classes.len()))?;
+        Ok(Self { cutoff, ..self })
+    }
+
     /// How many numbers a row gets.
     pub fn width(&self, output: Output) -> usize {
         match output {
@@ -67,9 +74,12 @@ impl<'a> Predictor<'a> {
         self.write(matrix, Output::Predictions, &mut out).map(|()| out)
     }
 
-    /// The index of each row's most likely class; the first of equals.
+    /// The index of each row's most likely class, the first of equals, unless there is a [cutoff](Self::cutoff).
     pub fn classes(&self, matrix: Matrix) -> Result<Vec<u32>> {
         require!(!self.model.classes.is_empty(), "the model predicts values, not classes");
+        if self.cutoff.is_some() {
+            return Ok(self.classes_and_probabilities(matrix)?.0);
+        }
         let (mut classes, outputs) = (vec![0; matrix.rows()], self.model.outputs());
         typed!(matrix.values, values => self.run(matrix, values, all(matrix), Loss::IDENTITY_LINK, &mut classes, |scores, _, classes| {
             classes.iter_mut().zip(scores.chunks_exact(outputs)).for_each(|(class, scores)| *class = best(scores) as u32);
@@ -102,7 +112,7 @@ impl<'a> Predictor<'a> {
                 probabilities.iter_mut().zip(scores).for_each(|(out, p)| *out = p.widen())
             }
         }
-        class
+        self.cutoff.map_or(class, |cutoff| usize::from(probabilities[1] >= cutoff))
     }
 
     /// Fills `out` with [`Self::width`] numbers for each row.
@@ -218,6 +228,18 @@ impl<'a> Predictor<'a> {
             T::NAME
         )))
     }
+}
+
+/// Checks that a model of this kind, with so many classes, can take a [cutoff](Predictor::cutoff).
+pub fn check_cutoff(cutoff: f64, loss: Loss, classes: usize) -> Result<()> {
+    Setting::Cutoff.expect((0.0..=1.0).contains(&cutoff), || format!("must be from 0 to 1, not {cutoff}"))?;
+    Setting::Cutoff.expect(classes == 2, || match classes {
+        0 => "is for two classes, but the model predicts values".into(),
+        _ => format!("is for two classes, but the model has {classes}"),
+    })?;
+    Setting::Cutoff.expect(loss.link() != Link::Identity, || {
+        format!("is a probability, but {} gives only scores", loss.properties().name)
+    })
 }
 
 /// Writes a block's predictions, and says whether every score was finite.
