@@ -372,7 +372,7 @@ impl Fitting {
             None => Task::Infer,
         };
         let (target, drop, keep) = (self.target.clone(), self.drop.clone(), self.keep.clone());
-        Roles { target, task, weights: self.weights.clone(), drop, keep }
+        Roles { target, task, weights: self.weights.clone(), drop, keep, ..Roles::default() }
     }
 
     /// Refuses an option that would have no effect, or that another contradicts.

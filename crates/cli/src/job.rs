@@ -100,7 +100,7 @@ impl Job {
             None => (examples.rows() * width) as u64 * (8 + copy),
         };
         check_memory(options.memory, matrix_bytes, width, entries, &examples.targets, &settings, "")?;
-        let Encoded { matrix, sparse, targets, weights } = examples.encode(&encoding, notes)?;
+        let Encoded { matrix, sparse, targets, weights, .. } = examples.encode(&encoding, notes)?;
         let features = Features::from_table(matrix, sparse, width, dtype)
             .map_err(|error| explain(error, Some(&encoding), &[]))?;
         let data = Data::new(features, width, targets, weights);

@@ -58,6 +58,10 @@ fn read_option(setting: Setting) -> &'static str {
         Setting::TargetAsValues => "--model linear",
         Setting::TargetFile => "--labels",
         Setting::Weights => "--weights",
+        Setting::Groups => "--groups",
+        Setting::Exposure => "--exposure",
+        Setting::Offset => "--offset",
+        Setting::TargetAsCounts => "--model poisson",
         Setting::Drop => "--drop",
         Setting::Keep => "--keep",
     }

@@ -48,6 +48,7 @@ pub use memory::Memory;
 pub use message::{Message, Notes, Setting};
 pub use pipeline::map_in_order;
 pub use read::{
+    lines::Lines,
     npy::{Array, npy_header},
     number::Decimal,
     options::ReadOptions,

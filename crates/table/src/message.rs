@@ -24,6 +24,10 @@ pub enum Setting {
     TargetAsValues,
     TargetFile,
     Weights,
+    Groups,
+    Exposure,
+    Offset,
+    TargetAsCounts,
     Drop,
     Keep,
 }
@@ -50,6 +54,10 @@ impl Setting {
             Self::TargetAsValues => "`Task::Values`",
             Self::TargetFile => "`Table::into_targets`",
             Self::Weights => "`weights`",
+            Self::Groups => "`groups`",
+            Self::Exposure => "`exposure`",
+            Self::Offset => "`offset`",
+            Self::TargetAsCounts => "`Task::Values` with `Loss::Poisson`",
             Self::Drop => "`drop`",
             Self::Keep => "`keep`",
         }

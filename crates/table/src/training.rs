@@ -2,9 +2,10 @@
 
 use crate::{
     Encoded, Encoding, Notes, Result, Roles, Table, Targets, Task,
-    columns::{roles::Assignment, target},
+    columns::{giveaways, groups::groups, roles::Assignment, table::Kind, target},
     encode::{
         encoder::{encode_table, estimate_entries, is_worth_compressing},
+        encoding::Role,
         learn::Training,
     },
     error::fail,
@@ -16,6 +17,8 @@ pub struct Examples {
     pub targets: Targets,
     /// How much each row counts.
     pub weights: Option<Vec<f64>>,
+    /// A number for each row's group, if [`ReadOptions::groups`](crate::ReadOptions::groups) was given.
+    pub groups: Option<Vec<u32>>,
     table: Table,
     assignment: Assignment,
 }
@@ -30,7 +33,8 @@ impl Table {
         target::drop_unlabelled(&mut self, &assignment.targets, true, notes)?;
         let targets = target::learn_targets(&self, &assignment.targets, roles.task, notes)?;
         let weights = assignment.weights.map(|column| self.weights(column)).transpose()?;
-        Ok(Examples { targets, weights, table: self, assignment })
+        let groups = self.groups.map(|column| groups(&self, column, notes));
+        Ok(Examples { targets, weights, groups, table: self, assignment })
     }
 
     /// The whole table as the targets of a separate matrix: as `task` says, or as codes for known `labels`.
@@ -56,8 +60,19 @@ impl Examples {
 
     /// Learns which columns to use, their levels and what fills their gaps, from the training `rows` or from all.
     pub fn learn_encoding(&self, rows: Option<&[u32]>, notes: &mut Notes) -> Result<Encoding> {
-        let Self { table, assignment, targets, weights } = self;
+        let Self { table, assignment, targets, weights, .. } = self;
         Training { table, assignment, targets, rows }.learn_encoding(weights.as_deref(), notes)
+    }
+
+    /// A sentence for each of the encoding's columns, or pair of them, that seems to be made from the target or
+    /// to make it up, judging by a sample of the training `rows`.
+    pub fn giveaways(&self, encoding: &Encoding, rows: Option<&[u32]>) -> Notes {
+        let used = encoding.roles().enumerate().filter_map(|(column, role)| match role {
+            Role::Number { .. } => Some((column, Kind::Numbers)),
+            Role::Category { .. } => Some((column, Kind::Text)),
+            _ => None,
+        });
+        giveaways::find(&self.table, &self.assignment.targets, &self.targets, &used.collect::<Vec<_>>(), rows)
     }
 
     /// Encodes every row with an encoding that [`Examples::learn_encoding`] gave.

@@ -21,7 +21,7 @@ fn read(args: &Evaluate, saved: &Saved, options: &ReadOptions, notes: &mut Notes
     let source = Source::open(&args.data, options).with_context(name)?;
     let Some(path) = &args.labels else {
         let binding = saved.encoding.bind(source, options, notes).with_context(name)?;
-        let Encoded { matrix, sparse, targets, weights } =
+        let Encoded { matrix, sparse, targets, weights, .. } =
             binding.collect(&args.target, labels, notes).with_context(name)?;
         let features = Features::from_table(matrix, sparse, width, Dtype::F64)?;
         return Ok(Data { features, width, targets, classes, weights });

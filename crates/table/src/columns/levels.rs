@@ -19,7 +19,7 @@ use crate::{
 const FLAGS: [[&str; 2]; 4] = [["false", "true"], ["no", "yes"], ["f", "t"], ["n", "y"]];
 
 /// What all spellings of a value have in common: `Yes` and `yes`, `1` and `1.0`.
-fn key(text: &str, number: Option<f64>) -> String {
+pub(super) fn key(text: &str, number: Option<f64>) -> String {
     match number {
         Some(number) if text.len() <= 15 || !is_code(text) => canonical(number),
         // In shorter words, case tends to carry meaning: grades, genotypes, mW and MW.

@@ -1,4 +1,4 @@
-//! Which columns are the targets and the weights, and which the user has left out or kept.
+//! Which columns are the targets, weights and offsets, and which the user has left out or kept.
 
 use super::{
     table::{Origin, Table},
@@ -21,6 +21,10 @@ pub struct Roles {
     pub task: Task,
     /// The column of row weights.
     pub weights: Option<String>,
+    /// The column whose logarithm is added to each row's score.
+    pub exposure: Option<String>,
+    /// The column that is added to each row's score.
+    pub offset: Option<String>,
     /// Columns to leave out.
     pub drop: Vec<String>,
     /// Columns to use though they look like identifiers, dates or codes.
@@ -33,6 +37,8 @@ impl Roles {
         self.target
             .iter()
             .chain(&self.weights)
+            .chain(&self.exposure)
+            .chain(&self.offset)
             .chain(&self.drop)
             .chain(&self.keep)
             .any(|name| name != "label")
@@ -43,6 +49,8 @@ impl Roles {
 pub(crate) struct Assignment {
     pub targets: Vec<usize>,
     pub weights: Option<usize>,
+    pub exposure: Option<usize>,
+    pub offset: Option<usize>,
     pub dropped: Vec<usize>,
     pub kept: Vec<usize>,
 }
@@ -52,13 +60,22 @@ impl Assignment {
     pub fn new(table: &Table, roles: &Roles, notes: &mut Notes) -> Result<Self> {
         let find = |lists: &[String]| names::find_all(&table.heading.names, lists);
         let (mut targets, dropped, kept) = (find(&roles.target)?, find(&roles.drop)?, find(&roles.keep)?);
-        let weights =
-            roles.weights.as_ref().map(|name| names::find(&table.heading.names, name)).transpose()?;
+        let find = |name: &Option<String>| {
+            name.as_ref().map(|name| names::find(&table.heading.names, name)).transpose()
+        };
+        let (weights, exposure, offset) =
+            (find(&roles.weights)?, find(&roles.exposure)?, find(&roles.offset)?);
         let mut taken = vec![None; table.columns.len()];
-        let texts: Vec<usize> = (0..taken.len()).filter(|&column| table.columns[column].is_text).collect();
+        let is_text = |&column: &usize| table.columns[column].is_text && table.groups != Some(column);
+        let texts: Vec<usize> = (0..taken.len()).filter(is_text).collect();
+        // The groups are left out anyway, so dropping them too is no contradiction.
+        let groups = table.groups.filter(|column| !dropped.contains(column));
         for (setting, columns) in [
             (Setting::Target, &targets[..]),
             (Setting::Weights, weights.as_slice()),
+            (Setting::Exposure, exposure.as_slice()),
+            (Setting::Offset, offset.as_slice()),
+            (Setting::Groups, groups.as_slice()),
             (Setting::Drop, &dropped),
             (Setting::Keep, &kept),
             (Setting::Text, &texts),
@@ -80,7 +97,7 @@ impl Assignment {
                     Setting::Delimiter, " sets what separates them");
             }
             if table.origin == Origin::Libsvm {
-                return Ok(Self { targets: vec![0], weights, dropped, kept });
+                return Ok(Self { targets: vec![0], weights, exposure, offset, dropped, kept });
             }
             targets = guess_targets(table, &free);
             let guess = match targets.len() {
@@ -90,7 +107,7 @@ impl Assignment {
             let advice = other_targets(table, &targets);
             notes.push(message!("took {}, {guess}, as the target; ", table.quoted(&targets); advice));
         }
-        Ok(Self { targets, weights, dropped, kept })
+        Ok(Self { targets, weights, exposure, offset, dropped, kept })
     }
 }
 

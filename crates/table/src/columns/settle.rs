@@ -45,14 +45,20 @@ impl Table {
                 }
                 layout.columns[column] = ColumnLayout { parsing: Parsing::Text, ..ColumnLayout::default() };
             }
+            if let Some(name) = &options.groups {
+                let column = names::find(&reader.heading.names, name)?;
+                layout.columns[column] = ColumnLayout { parsing: Parsing::Text, ..ColumnLayout::default() };
+            }
         } else if !options.text.is_empty() {
             fail!(""; Setting::Text, " is for the columns of a table");
         }
         let mut table = Self::collect(reader, notes)?;
         number_features(&mut table, options);
-        if options.categorical.iter().any(|name| name != "label") {
+        if options.categorical.iter().chain(&options.groups).any(|name| name != "label") {
             table.spread()?;
         }
+        table.groups =
+            options.groups.as_ref().map(|name| names::find(&table.heading.names, name)).transpose()?;
         categorical(&table.heading)?.into_iter().for_each(|column| table.columns[column].categorical = true);
         if let Some(delimiter) = delimiter {
             settle(&mut table, delimiter, options, notes);

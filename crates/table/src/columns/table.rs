@@ -78,6 +78,8 @@ pub struct Table {
     pub(crate) may_be_sparse: bool,
     /// In training, the indices of the features in `cells.sparse`.
     pub(crate) indices: Range<u64>,
+    /// The column of each row's group.
+    pub(crate) groups: Option<usize>,
     /// The length of all words together.
     word_bytes: u64,
 }
@@ -115,6 +117,7 @@ impl Table {
             missing,
             may_be_sparse: reader.options.sparse,
             indices: 0..0,
+            groups: None,
             word_bytes: 0,
         };
         let mut known = HashMap::default();

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{
     identifiers::is_counter,
-    levels::{Lookup, count_levels},
+    levels::{Level, Lookup, count_levels},
     table::{FEW_VALUES, Kind, MOST_WORDS, Origin, Table, distinct},
 };
 use crate::{
@@ -164,6 +164,23 @@ fn are_classes(table: &Table, column: usize) -> bool {
     }
 }
 
+/// Whether some classes, sorted by value, start near 0 and thin out to the right, as codes and grades seldom do.
+fn look_like_counts(levels: &[Level]) -> bool {
+    let values: Option<Vec<u32>> = levels.iter().map(|level| level.name.parse().ok()).collect();
+    let Some(values @ [least, _, .., most]) = values.as_deref() else { return false };
+    let counts: Vec<f64> = levels.iter().map(|level| level.count as f64).collect();
+    let mode = (0..counts.len()).fold(0, |mode, at| if counts[at] > counts[mode] { at } else { mode });
+    let total: f64 = values.iter().zip(&counts).map(|(&value, count)| f64::from(value) * count).sum();
+    let mean = total / counts.iter().sum::<f64>();
+    // Chance alone can make a value commoner than the one before it.
+    let falls = |two: &[f64]| two[1] <= two[0] + 3.0 * (two[0] + two[1]).sqrt();
+    (*least <= most / 6 || (*least == 1 && mode == 0))
+        && values[1] == least + 1
+        && 2.0 * mean < f64::from(*least) + f64::from(*most)
+        && 4.0 * counts[counts.len() - 1] <= counts[mode]
+        && counts[mode..].windows(2).all(falls)
+}
+
 /// The targets for training. No cell of `columns` is missing.
 pub(crate) fn learn_targets(
     table: &Table,
@@ -214,6 +231,11 @@ pub(crate) fn learn_targets(
     }
     if let [only] = &levels[..] {
         fail!("the target {name} has only one class, {}; ", quote(&only.name); other_targets(table, columns));
+    }
+    if task == Task::Infer && read_as == Kind::Numbers && look_like_counts(&levels) {
+        let (least, most) = (&levels[0].name, &levels[levels.len() - 1].name);
+        notes.push(message!("took the whole numbers in {name} for classes, but from {least} to {most} they look like counts; ";
+            Setting::TargetAsCounts, " fits those"));
     }
     classes(table, columns, levels.into_iter().map(|level| level.name).collect(), &mut Vec::new())
 }

@@ -95,6 +95,9 @@ impl Encoding {
                 reader.heading = libsvm::heading(indices);
                 (0..self.columns.len()).map(Some).collect()
             }
+            _ if self.exposure().or(self.offset()).is_some() => {
+                fail!("this is a LIBSVM file, but the model needs a table with its exposure or offset")
+            }
             _ if self.is_numeric() => self.roles().map(|role| role.is_target().then_some(0)).collect(),
             _ => fail!("this is a LIBSVM file, but the model needs a table with columns of text"),
         };
@@ -136,8 +139,7 @@ impl Encoding {
             alike.entry(normalised(name)).and_modify(|found| *found = None).or_insert(Some(source));
         }
         for (column, &(name, earlier)) in self.columns.iter().zip(&own) {
-            if column.role.is_feature() && exact.get(&(name, earlier + 1)).is_some_and(|&next| is_free[next])
-            {
+            if column.role.is_input() && exact.get(&(name, earlier + 1)).is_some_and(|&next| is_free[next]) {
                 let (found, needed) = (if earlier == 0 { "two" } else { "more" }, earlier + 1);
                 fail!("the file has {found} columns named {}, and the model needs {needed}", quote(name));
             }
@@ -145,7 +147,7 @@ impl Encoding {
         for (column, source) in self.columns.iter().zip(&mut sources).filter(|(_, source)| source.is_none()) {
             *source = alike.remove(&normalised(&column.name)).flatten();
         }
-        let needed = self.columns.iter().zip(&sources).filter(|(column, _)| column.role.is_feature());
+        let needed = self.columns.iter().zip(&sources).filter(|(column, _)| column.role.is_input());
         let absent: Vec<&String> =
             needed.filter(|(_, source)| source.is_none()).map(|(column, _)| &column.name).collect();
         if let Some(first) = absent.first() {
@@ -210,7 +212,7 @@ impl Binding<'_> {
         for (trained, source) in self.encoding.columns.iter().zip(&self.sources) {
             let Some(column) = source.map(|source| &mut layout.columns[source]) else { continue };
             column.parsing = match &trained.role {
-                Role::Number { .. } => Parsing::Numbers,
+                Role::Number { .. } | Role::Exposure | Role::Offset => Parsing::Numbers,
                 Role::Category { .. } => Parsing::Verbatim,
                 Role::Text(_) => Parsing::Text,
                 Role::Target if with_targets && has_classes => Parsing::Verbatim,

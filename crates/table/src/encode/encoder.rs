@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use super::{
     encoding::{Column, Encoding, Role},
+    offsets::OffsetColumns,
     vocabulary::Vectoriser,
 };
 use crate::{
@@ -17,6 +18,7 @@ use crate::{
     read::{
         cells::{Cells, Heading, Word, word_index},
         format::Meaning,
+        lines::Lines,
         number::canonical,
     },
     wording::{count, grouped, list, quote},
@@ -32,6 +34,10 @@ pub struct Encoded {
     pub targets: Targets,
     /// How much each row counts.
     pub weights: Option<Vec<f64>>,
+    /// What to add to each row's score, if the encoding has an exposure or an offset.
+    pub offsets: Option<Vec<f64>>,
+    /// Where each row stood in its file.
+    pub lines: Lines,
 }
 
 /// A run of encoded rows.
@@ -41,6 +47,8 @@ pub struct Block {
     pub matrix: Vec<f64>,
     /// The features, if they are mostly zero and the options allow it.
     pub sparse: Option<SparseRows>,
+    /// What to add to each row's score, if the encoding has an exposure or an offset.
+    pub offsets: Option<Vec<f64>>,
     /// For each row in turn, the text of each carried column.
     pub carried: Vec<String>,
 }
@@ -72,10 +80,11 @@ pub(crate) fn encode_table(
     notes: &mut Notes,
 ) -> Result<Encoded> {
     let encoder = Encoder::new(encoding, sources, &table.heading, table.may_be_sparse);
-    let (Block { matrix, sparse, .. }, replaced) =
+    let lines = Lines::of(&table.cells, &table.heading);
+    let (Block { matrix, sparse, offsets, .. }, replaced) =
         encoder.encode(table.cells, table.memory, table.threads)?;
     replaced.report(&table.heading, notes);
-    Ok(Encoded { matrix, sparse, targets, weights })
+    Ok(Encoded { matrix, sparse, targets, weights, offsets, lines })
 }
 
 /// What becomes of a column. `at` is the index of its first feature.
@@ -93,6 +102,7 @@ pub(crate) struct Encoder<'a> {
     may_be_sparse: bool,
     /// One for each column of the file.
     rules: Vec<Rule<'a>>,
+    offsets: OffsetColumns,
     features: usize,
     heading: Heading,
 }
@@ -139,7 +149,8 @@ impl<'a> Encoder<'a> {
             .filter(|(role, _)| role.is_feature())
             .filter_map(|(role, source)| Some((role, (*source)?)))
             .collect();
-        Self { roles, may_be_sparse, rules, features: encoding.features(), heading: heading.clone() }
+        let offsets = OffsetColumns::new(encoding, sources);
+        Self { roles, may_be_sparse, rules, offsets, features: encoding.features(), heading: heading.clone() }
     }
 
     /// The most that a row of features takes, beyond what it took in a LIBSVM file.
@@ -223,6 +234,7 @@ impl<'a> Encoder<'a> {
         let (mut block, mut replaced) = (Block::default(), Replacements::default());
         let resolved: Vec<f64> =
             cells.words.iter().map(|word| self.resolve(word, &mut replaced)).collect::<Result<_>>()?;
+        block.offsets = self.offsets.read(&cells, &self.heading)?;
         let entries = estimate_entries(&cells, self.roles.iter().copied());
         match (
             cells.sparse.take(),

@@ -51,6 +51,10 @@ pub(crate) enum Role {
     Text(Vocabulary),
     Target,
     Weight,
+    /// Its logarithm is added to the score.
+    Exposure,
+    /// It is added to the score.
+    Offset,
     LeftOut {
         reason: String,
     },
@@ -63,6 +67,11 @@ impl Role {
 
     pub fn is_feature(&self) -> bool {
         self.features() > 0
+    }
+
+    /// Whether a prediction reads the column.
+    pub fn is_input(&self) -> bool {
+        self.is_feature() || matches!(self, Self::Exposure | Self::Offset)
     }
 
     pub fn is_target(&self) -> bool {
@@ -123,6 +132,30 @@ impl Encoding {
     pub fn target_names(&self) -> Vec<String> {
         let targets = self.columns.iter().filter(|column| column.role.is_target());
         targets.map(|column| column.name.clone()).collect()
+    }
+
+    /// The name of the column whose logarithm is added to the score.
+    pub fn exposure(&self) -> Option<&str> {
+        self.name_of(&Role::Exposure)
+    }
+
+    /// The name of the column that is added to the score.
+    pub fn offset(&self) -> Option<&str> {
+        self.name_of(&Role::Offset)
+    }
+
+    fn name_of(&self, role: &Role) -> Option<&str> {
+        self.columns.iter().find(|column| column.role == *role).map(|column| column.name.as_str())
+    }
+
+    /// For each column of categories, its features, of which a row has at most one.
+    pub fn categories(&self) -> Vec<Range<usize>> {
+        let mut end = self.indices.clone().size_hint().0;
+        let features = |role: &Role| {
+            end += role.features();
+            matches!(role, Role::Category { .. }).then_some(end - role.features()..end)
+        };
+        self.roles().filter_map(features).collect()
     }
 
     /// Whether each feature is a column's number as it stands, with nothing to fill in.

@@ -109,7 +109,11 @@ impl Training<'_> {
             return Ok(Role::Target);
         } else if self.assignment.weights == Some(column) {
             return Ok(Role::Weight);
-        } else if self.assignment.dropped.binary_search(&column).is_ok() {
+        } else if self.assignment.exposure == Some(column) {
+            return Ok(Role::Exposure);
+        } else if self.assignment.offset == Some(column) {
+            return Ok(Role::Offset);
+        } else if self.assignment.dropped.binary_search(&column).is_ok() || table.groups == Some(column) {
             return Ok(Role::left_out("dropped"));
         }
         table.heading.check_flat(column, message!(", or use "; Setting::Drop))?;

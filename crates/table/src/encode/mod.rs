@@ -5,4 +5,5 @@ pub mod encoder;
 pub mod encoding;
 pub mod learn;
 mod means;
+mod offsets;
 mod vocabulary;

@@ -6,6 +6,7 @@ pub mod contained;
 pub mod delimited;
 pub mod format;
 pub mod libsvm;
+pub mod lines;
 pub mod names;
 pub mod npy;
 pub mod number;

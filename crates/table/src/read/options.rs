@@ -24,6 +24,8 @@ pub struct ReadOptions {
     pub categorical: Vec<String>,
     /// Columns of text, whose words and word pairs become features.
     pub text: Vec<String>,
+    /// The column that says which group each row belongs to. It is no feature, and may have any number of values.
+    pub groups: Option<String>,
     /// The index of the first feature in a LIBSVM file: 0 or 1.
     pub index_base: Option<u32>,
     /// The sheet of a workbook, by name or by number from 1.
@@ -49,6 +51,7 @@ impl Default for ReadOptions {
             missing: Vec::new(),
             categorical: Vec::new(),
             text: Vec::new(),
+            groups: None,
             index_base: None,
             sheet: None,
             sparse: false,

@@ -9,6 +9,7 @@ mod one_reading;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod refusals;
+mod targets;
 mod text;
 #[cfg(feature = "excel")]
 mod workbooks;
