@@ -13,6 +13,7 @@ mod parameters;
 mod paths;
 mod rules;
 mod settings;
+mod tables;
 
 #[pyo3::pymodule]
 mod _native {
@@ -33,6 +34,8 @@ mod _native {
     use crate::paths::{leave_one_out, path, strongest_penalty, validate};
     #[pymodule_export]
     use crate::rules::{default_loss, outputs};
+    #[pymodule_export]
+    use crate::tables::{Encoding, learn_encoding};
 
     #[pymodule_export]
     const BLOCK: usize = monolayer::source::BLOCK;

@@ -26,6 +26,7 @@
 mod columns;
 mod encode;
 mod error;
+mod frames;
 mod memory;
 mod message;
 mod pipeline;

@@ -9,6 +9,7 @@ from ._logistic import LogisticRegression
 from ._logistic_cv import LogisticRegressionCV
 from ._paths import enet_path, lasso_path
 from ._ridge_cv import RidgeCV
+from ._table_encoder import TableEncoder
 
 __version__ = _native.VERSION
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "LogisticRegressionCV",
     "Ridge",
     "RidgeCV",
+    "TableEncoder",
     "enet_path",
     "lasso_path",
     "load",

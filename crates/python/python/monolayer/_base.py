@@ -14,8 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from . import _native
-from ._inputs import check_labels, check_values, in_place, is_dask
+from . import _frames, _native
+from ._inputs import check_labels, check_values, contiguous, in_place, is_dask
 from ._model import NO_SHIFT, Array, Data, Fit, Model, Output, Settings
 from ._parameters import common_settings, threads
 from ._rows import Source, weights_shape
@@ -146,7 +146,12 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             warnings.warn(f"{type(self).__name__}: {warning}{self._l2_is}", category, stacklevel=3)
 
     def _apply(self, X: Data, output: Output) -> Data:
-        model, X = self._model(), check_features(self, X, reset=False)
+        model = self._model()
+        if self._encoding and _frames.is_frame(X):
+            rows = _frames.encode_if_raw(self._encoding, X, threads(self.n_threads))
+            if rows is not None:
+                return model.apply(contiguous(rows), output, threads(self.n_threads))
+        X = check_features(self, X, reset=False)
         if is_dask(X):
             from . import _dask
 

@@ -19,8 +19,9 @@ def load(path: str | PathLike[str]) -> Classifier | Regressor:
     `LogisticRegression` or `LinearRegression` with default parameters, or a gradient descent
     estimator for a model that those two cannot fit. To keep the parameters, pickle the estimator.
 
-    If the command line encoded a table's columns, the estimator takes the encoded features that
-    ``feature_names_in_`` lists.
+    If the command line trained it on a table, the estimator takes a pandas or Polars frame with that
+    table's columns, and reads it as ``monolayer predict`` would. It also takes the encoded features
+    that ``feature_names_in_`` lists.
     """
     parts, names, encoding = _native.load(path)
     model = Model(**parts)

@@ -3,6 +3,7 @@ from os import PathLike
 from typing import Any, Self, TypeAlias, final
 
 from ._cluster import Remote
+from ._frames import Column
 from ._model import Array, Data, Model, Settings
 from ._rows import Rows, Split
 
@@ -10,6 +11,7 @@ __all__ = [
     "BLOCK",
     "VERSION",
     "Answer",
+    "Encoding",
     "SquareSums",
     "ask",
     "checksum",
@@ -20,6 +22,7 @@ __all__ = [
     "fit",
     "fit_remote",
     "is_canonical",
+    "learn_encoding",
     "leave_one_out",
     "leave_one_out_of_piece",
     "load",
@@ -56,6 +59,21 @@ class SquareSums:
     def merge(self, other: SquareSums) -> SquareSums: ...
     def r2(self) -> float: ...
 
+@final
+class Encoding:
+    def __new__(cls, json: str) -> Self: ...
+    @property
+    def width(self) -> int: ...
+    def feature_names(self) -> list[str]: ...
+    def left_out(self) -> list[tuple[str, str]]: ...
+    def takes_its_features(self) -> bool: ...
+    def encode(
+        self, columns: list[tuple[str, Column]], sparse: bool, threads: int | None
+    ) -> dict[str, Any]: ...
+
+def learn_encoding(
+    columns: list[tuple[str, Column]], choices: dict[str, Any], weights: Array | None, threads: int | None
+) -> tuple[str, bool, list[str]]: ...
 def square_sums(predictions: Array, targets: Array, weights: Array | None) -> SquareSums: ...
 def cover(piece: tuple[int, int], rows: int) -> list[tuple[int, int]]: ...
 def sibling(node: tuple[int, int], rows: int) -> tuple[int, int] | None: ...

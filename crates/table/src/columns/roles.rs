@@ -46,6 +46,7 @@ impl Roles {
 }
 
 /// [`Roles`] as sorted indices of a table's columns.
+#[derive(Default)]
 pub(crate) struct Assignment {
     pub targets: Vec<usize>,
     pub weights: Option<usize>,

@@ -36,6 +36,8 @@ pub struct Binding<'a> {
     /// The file's column for each of the encoding's.
     sources: Vec<Option<usize>>,
     carried: Vec<usize>,
+    /// Whether blocks are sparse however full they are.
+    keeps_sparse: bool,
 }
 
 impl Encoding {
@@ -101,7 +103,7 @@ impl Encoding {
             _ if self.is_numeric() => self.roles().map(|role| role.is_target().then_some(0)).collect(),
             _ => fail!("this is a LIBSVM file, but the model needs a table with columns of text"),
         };
-        Ok(Binding { encoding, reader, sources, carried: Vec::new() })
+        Ok(Binding { encoding, reader, sources, carried: Vec::new(), keeps_sparse: false })
     }
 
     fn match_columns(&self, reader: &Reader, notes: &mut Notes) -> Result<Vec<Option<usize>>> {
@@ -205,6 +207,10 @@ impl Binding<'_> {
         Ok(self.carried.iter().map(|&column| self.reader.heading.names[column].clone()).collect())
     }
 
+    pub(crate) fn keep_sparse(&mut self) {
+        self.keeps_sparse = true;
+    }
+
     /// Reads each column as training did, whatever its first rows look like here.
     fn set_formats(&mut self, with_targets: bool, has_classes: bool) {
         let (Input::Delimited(_, layout) | Input::Typed(_, layout)) = &mut self.reader.input else { return };
@@ -245,10 +251,9 @@ impl Binding<'_> {
     ) -> Result<(), E> {
         self.set_formats(false, false);
         let (heading, memory) = (self.reader.heading.clone(), self.reader.options.memory);
-        let (encoder, mut total) = (
-            Encoder::new(&self.encoding, &self.sources, &heading, self.reader.options.sparse),
-            Replacements::default(),
-        );
+        let mut encoder = Encoder::new(&self.encoding, &self.sources, &heading, self.reader.options.sparse);
+        encoder.keeps_sparse = self.keeps_sparse;
+        let mut total = Replacements::default();
         let row_bytes = row_bytes
             + encoder.row_bytes(matches!(self.reader.input, Input::Libsvm(..)) && heading.names.len() == 1);
         let encode = |cells: Cells| {

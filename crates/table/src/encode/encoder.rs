@@ -100,6 +100,8 @@ pub(crate) struct Encoder<'a> {
     /// The roles that give features, in order, each with its column in the file.
     roles: Vec<(&'a Role, usize)>,
     may_be_sparse: bool,
+    /// Whether blocks are sparse however full they are.
+    pub keeps_sparse: bool,
     /// One for each column of the file.
     rules: Vec<Rule<'a>>,
     offsets: OffsetColumns,
@@ -149,18 +151,25 @@ impl<'a> Encoder<'a> {
             .filter(|(role, _)| role.is_feature())
             .filter_map(|(role, source)| Some((role, (*source)?)))
             .collect();
-        let offsets = OffsetColumns::new(encoding, sources);
-        Self { roles, may_be_sparse, rules, offsets, features: encoding.features(), heading: heading.clone() }
+        Self {
+            roles,
+            may_be_sparse,
+            keeps_sparse: false,
+            rules,
+            offsets: OffsetColumns::new(encoding, sources),
+            features: encoding.features(),
+            heading: heading.clone(),
+        }
+    }
+
+    fn is_sparse(&self, entries: usize, rows: usize) -> bool {
+        self.keeps_sparse || (self.may_be_sparse && is_worth_compressing(entries, rows, self.features))
     }
 
     /// The most that a row of features takes, beyond what it took in a LIBSVM file.
     pub fn row_bytes(&self, is_libsvm: bool) -> usize {
         let entries = if is_libsvm { 0 } else { self.rules.len() };
-        if self.may_be_sparse && is_worth_compressing(entries, 1, self.features) {
-            12 * entries
-        } else {
-            8 * self.features
-        }
+        if self.is_sparse(entries, 1) { 12 * entries } else { 8 * self.features }
     }
 
     /// What a word becomes: its number, or its level's index, or NaN for no level.
@@ -236,10 +245,7 @@ impl<'a> Encoder<'a> {
             cells.words.iter().map(|word| self.resolve(word, &mut replaced)).collect::<Result<_>>()?;
         block.offsets = self.offsets.read(&cells, &self.heading)?;
         let entries = estimate_entries(&cells, self.roles.iter().copied());
-        match (
-            cells.sparse.take(),
-            self.may_be_sparse && is_worth_compressing(entries, cells.rows(), self.features),
-        ) {
+        match (cells.sparse.take(), self.is_sparse(entries, cells.rows())) {
             (Some(sparse), true) => block.sparse = Some(sparse),
             (Some(sparse), false) => block.matrix = sparse.to_dense(None, self.features, memory)?,
             (None, true) => {

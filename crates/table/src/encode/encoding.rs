@@ -10,6 +10,11 @@ use crate::read::{cells::unnamed, format::Format};
 /// The version of the model file that a new encoding needs.
 pub(crate) const FILE_FORMAT: u64 = 2;
 
+/// Reasons for leaving a column out.
+pub(crate) const DROPPED: &str = "dropped";
+pub(crate) const EMPTY: &str = "empty";
+pub(crate) const CONSTANT: &str = "the same in every row";
+
 /// What each column of the training file was used for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Encoding {
@@ -161,6 +166,23 @@ impl Encoding {
     /// Whether each feature is a column's number as it stands, with nothing to fill in.
     pub fn is_bare(&self) -> bool {
         self.roles().all(|role| matches!(role, Role::Number { fill: None } | Role::Target))
+    }
+
+    /// Whether its features, in columns of their names, are a table that it leaves as it is.
+    pub fn takes_its_features(&self) -> bool {
+        self.is_numeric()
+            && self.exposure().or(self.offset()).is_none()
+            && !self.columns.iter().any(|column| column.role.is_feature() && column.format.unit_required)
+    }
+
+    /// The columns that vary, but were left out unasked, each with the reason.
+    pub fn left_out(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.columns.iter().filter_map(|column| match &column.role {
+            Role::LeftOut { reason } if ![DROPPED, EMPTY, CONSTANT].contains(&reason.as_str()) => {
+                Some((column.name.as_str(), reason.as_str()))
+            }
+            _ => None,
+        })
     }
 
     /// The same with a column for each LIBSVM index, to match a table's columns against.

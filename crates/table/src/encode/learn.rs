@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
-    encoding::{Column, Encoding, FILE_FORMAT, Role},
+    encoding::{CONSTANT, Column, DROPPED, EMPTY, Encoding, FILE_FORMAT, Role},
     means::means,
     vocabulary::Vocabulary,
 };
@@ -32,7 +32,7 @@ const NO_TERMS: &str = "texts that share no word";
 
 /// Whether a column that was left out for `reason` could help a model. Whole sentences as categories cannot.
 fn is_worth_keeping(reason: &str) -> bool {
-    !["dropped", "empty", FREE_TEXT, NO_TERMS, "the same in every row"].contains(&reason)
+    ![DROPPED, EMPTY, FREE_TEXT, NO_TERMS, CONSTANT].contains(&reason)
 }
 
 /// A table with the rows that an encoding is learnt from.
@@ -114,7 +114,7 @@ impl Training<'_> {
         } else if self.assignment.offset == Some(column) {
             return Ok(Role::Offset);
         } else if self.assignment.dropped.binary_search(&column).is_ok() || table.groups == Some(column) {
-            return Ok(Role::left_out("dropped"));
+            return Ok(Role::left_out(DROPPED));
         }
         table.heading.check_flat(column, message!(", or use "; Setting::Drop))?;
         if facts.is_text {
@@ -145,7 +145,7 @@ impl Training<'_> {
             Kind::Numbers if mean.is_some() => {
                 return Ok(Role::Number { fill: mean });
             }
-            Kind::Numbers | Kind::Empty => return Ok(Role::left_out("empty")),
+            Kind::Numbers | Kind::Empty => return Ok(Role::left_out(EMPTY)),
             Kind::Text if !forced && is_free_text(table, column, self.cells(column)) => {
                 return Ok(Role::left_out(FREE_TEXT));
             }
@@ -158,8 +158,8 @@ impl Training<'_> {
         let mut level_notes = Vec::new();
         let (mut levels, missing) = count_levels(table, column, kind, self.cells(column), &mut level_notes);
         let uninformative = match levels.len() {
-            0 => Some("empty"),
-            1 if missing == 0 && !forced => Some("the same in every row"),
+            0 => Some(EMPTY),
+            1 if missing == 0 && !forced => Some(CONSTANT),
             _ => None,
         };
         if let Some(reason) = unusable(&levels).filter(|_| !forced).or(uninformative) {
@@ -197,7 +197,7 @@ impl Training<'_> {
                     let unit = self.table.columns[column].format.unit.as_ref();
                     units.extend(unit.map(|unit| format!("{} in {}", quote(unit), name())));
                 }
-                Role::LeftOut { reason } if reason != "dropped" && !self.table.is_padding(column) => {
+                Role::LeftOut { reason } if reason != DROPPED && !self.table.is_padding(column) => {
                     left_out.entry(reason).or_default().push(name());
                 }
                 _ => {}

@@ -17,13 +17,13 @@ import xlwt
 os.chdir(Path(__file__).parent)
 
 
-def column(values, kind=None):
+def column(values: list[object], kind: pa.DataType = None) -> pa.Array:
     """Twelve rows that go round the values."""
     return pa.array([values[row % len(values)] for row in range(12)], kind)
 
 
-days = [date(2024, 2, 29), date(1969, 12, 31), None]
-instants = [datetime(2024, 2, 29), datetime(1969, 12, 31, 23, 59, 58), None]
+days: list[object] = [date(2024, 2, 29), date(1969, 12, 31), None]
+instants: list[object] = [datetime(2024, 2, 29), datetime(1969, 12, 31, 23, 59, 58), None]
 types = pa.table(
     {
         "f64": column([0.1, None, float("nan"), -2.375, 1e300]),
@@ -63,7 +63,7 @@ indexed = pd.DataFrame({"id": [7, 8, 9], **plain}, index=[5, 3, 4]).set_index("i
 indexed.to_parquet("indexed.parquet", write_statistics=False)
 pq.write_table(pa.table({"x": np.zeros(200_000), "y": np.ones(200_000)}), "long.parquet", **slim)
 
-sales = [
+sales: list[list[object]] = [
     ["size", "sold on", "new", "note", "price"],
     [1.234, date(2024, 2, 29), True, 'a "b", c', 10],
     [2.5, date(2024, 3, 1), False, "two\nlines", 20],

@@ -41,7 +41,6 @@ pub(crate) enum Holds {
     Numbers,
     Texts,
     /// Lists or records, which cannot be read.
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     Nested,
 }
 
@@ -104,8 +103,10 @@ pub(crate) fn find_layout(
         };
         sample.extend((0..*rows).map(|row| record(cells(row).collect())));
     }
+    let is_named = names.iter().any(|name| !name.is_empty());
     let header = record(names.into_iter().map(cleaned).collect());
     let mut layout = Layout::of_records(&header, &sample, options, missing, for_model, notes);
+    layout.heading.named = is_named;
     for (column, holds) in holds.into_iter().enumerate() {
         match holds {
             Holds::Numbers => layout.columns[column].set_typed(),

@@ -5,14 +5,15 @@ use crate::{Result, error::fail};
 
 /// Named columns of one length, such as those of a data frame. No row of it is ever passed over.
 pub struct Frame<'a> {
-    columns: Vec<(String, Values<'a>)>,
+    columns: Vec<(String, Option<Values<'a>>)>,
     rows: usize,
 }
 
 impl<'a> Frame<'a> {
-    /// Refuses columns of different lengths.
-    pub fn new(columns: Vec<(String, Values<'a>)>) -> Result<Self> {
-        let mut lengths = columns.iter().map(|(_, values)| match values {
+    /// A column of lists or records has no values, and is an error if it is used. If every name is empty,
+    /// columns go by position.
+    pub fn new(columns: Vec<(String, Option<Values<'a>>)>) -> Result<Self> {
+        let mut lengths = columns.iter().flat_map(|(_, values)| values).map(|values| match values {
             Values::Numbers(numbers) => numbers.len(),
             Values::Texts { codes, .. } => codes.len(),
         });
@@ -22,13 +23,19 @@ impl<'a> Frame<'a> {
         }
         Ok(Self { columns, rows })
     }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
 }
 
 impl Typed for &Frame<'_> {
     fn columns(&self) -> Vec<(&str, Holds)> {
-        let holds = |values: &Values| match values {
-            Values::Numbers(_) => Holds::Numbers,
-            Values::Texts { .. } => Holds::Texts,
+        let holds = |values: &Option<Values>| match values {
+            Some(Values::Numbers(_)) => Holds::Numbers,
+            Some(Values::Texts { .. }) => Holds::Texts,
+            None => Holds::Nested,
         };
         self.columns.iter().map(|(name, values)| (name.as_str(), holds(values))).collect()
     }
@@ -45,7 +52,7 @@ impl Typed for &Frame<'_> {
         Box::new((0..self.rows).step_by(rows).map(move |first_row| {
             let rows = rows.min(self.rows - first_row);
             let columns = self.columns.iter().zip(&wanted).map(|((_, values), wanted)| {
-                wanted.then(|| match values {
+                values.as_ref().filter(|_| *wanted).map(|values| match values {
                     Values::Numbers(numbers) => Values::Numbers(numbers[first_row..][..rows].into()),
                     Values::Texts { codes, texts } => {
                         Values::Texts { codes: codes[first_row..][..rows].into(), texts: texts[..].into() }
