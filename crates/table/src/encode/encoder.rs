@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::{
     encoding::{Column, Encoding, Role},
     offsets::OffsetColumns,
-    vocabulary::Vectoriser,
+    vocabulary::{Scratch, Vectoriser},
 };
 use crate::{
     Error, Memory, Notes, Result, SparseRows, Table, Targets,
@@ -88,8 +88,8 @@ pub(crate) fn encode_table(
 }
 
 /// What becomes of a column. `at` is the index of its first feature.
-enum Rule<'a> {
-    Text { at: usize, vectoriser: Vectoriser<'a> },
+enum Rule {
+    Text { at: usize, vectoriser: Vectoriser },
     Skip,
     Number { at: usize, fill: Option<f64> },
     Category { at: usize, lookup: Lookup, missing: Option<usize>, has_dates: bool },
@@ -103,7 +103,7 @@ pub(crate) struct Encoder<'a> {
     /// Whether blocks are sparse however full they are.
     pub keeps_sparse: bool,
     /// One for each column of the file.
-    rules: Vec<Rule<'a>>,
+    rules: Vec<Rule>,
     offsets: OffsetColumns,
     features: usize,
     heading: Heading,
@@ -207,13 +207,14 @@ impl<'a> Encoder<'a> {
     }
 
     /// Visits the features that a cell sets, ascending, with their values. `resolved` has what each word becomes.
-    #[inline]
+    #[inline(always)]
     fn entries(
         &self,
         cells: &Cells,
         (column, cell): (usize, f64),
         resolved: &[f64],
         replaced: &mut Replacements,
+        scratch: &mut Scratch,
         mut visit: impl FnMut(usize, f64),
     ) {
         let word = word_index(cell).map(|word| resolved[word]);
@@ -229,10 +230,8 @@ impl<'a> Encoder<'a> {
                 }
             }
             Rule::Text { at, vectoriser } => {
-                vectoriser
-                    .entries(&cells.prose(cell))
-                    .into_iter()
-                    .for_each(|(term, value)| visit(at + term, value));
+                let entries = vectoriser.entries(&cells.prose(cell), scratch);
+                entries.iter().for_each(|&(term, value)| visit(at + term, value));
             }
             Rule::Skip => {}
         }
@@ -267,13 +266,21 @@ impl<'a> Encoder<'a> {
         const RUN_ROWS: usize = 512;
         let encode = |run: &[f64]| {
             let (mut sparse, mut replaced) = (SparseRows::default(), Replacements::default());
+            let mut scratch = Scratch::default();
             for row in run.chunks_exact(cells.width) {
                 for &(_, column) in &self.roles {
-                    self.entries(cells, (column, row[column]), resolved, &mut replaced, |feature, value| {
-                        if value != 0.0 {
-                            sparse.push(feature, value);
-                        }
-                    });
+                    self.entries(
+                        cells,
+                        (column, row[column]),
+                        resolved,
+                        &mut replaced,
+                        &mut scratch,
+                        |feature, value| {
+                            if value != 0.0 {
+                                sparse.push(feature, value);
+                            }
+                        },
+                    );
                 }
                 sparse.end_row();
             }
@@ -324,6 +331,7 @@ impl<'a> Encoder<'a> {
             vec![0.0; width],
             self.rules.iter().any(|rule| matches!(rule, Rule::Category { .. } | Rule::Text { .. })),
         );
+        let mut scratch = Scratch::default();
         for index in 0..rows {
             // A matrix that grows is written from its end, so that no row is overwritten before it is read.
             let row = if features > width { rows - 1 - index } else { index };
@@ -338,9 +346,14 @@ impl<'a> Encoder<'a> {
             }
             runs.iter().for_each(|(run, to)| encoded[*to..][..run.len()].copy_from_slice(&copy[run.clone()]));
             for &column in &by_cell {
-                self.entries(&cells, (column, copy[column]), resolved, replaced, |feature, value| {
-                    encoded[feature] = value
-                });
+                self.entries(
+                    &cells,
+                    (column, copy[column]),
+                    resolved,
+                    replaced,
+                    &mut scratch,
+                    |feature, value| encoded[feature] = value,
+                );
             }
         }
         values.truncate(rows * features);

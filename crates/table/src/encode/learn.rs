@@ -98,8 +98,8 @@ impl Training<'_> {
     }
 
     fn text(&self, column: usize) -> Result<Role> {
-        let texts = self.cells(column).map(|cell| self.table.cells.prose(cell));
-        let vocabulary = Vocabulary::learn(texts, self.table.memory)?;
+        let texts: Vec<_> = self.cells(column).map(|cell| self.table.cells.prose(cell)).collect();
+        let vocabulary = Vocabulary::learn(&texts, self.table.memory, self.table.threads)?;
         Ok(if vocabulary.terms.is_empty() { Role::left_out(NO_TERMS) } else { Role::Text(vocabulary) })
     }
 
