@@ -23,10 +23,12 @@ LEAST_RATIO = {
     "drawn": 1.5,
     "sparse softmax": 15,
     "sparse pass": 2,
+    "text": 5,
 }
 LEAST_MEAN = {"memory": 3, "classifier": 10, "L1": 3, "L2": 3, "drawn": 3, "sparse binary": 2}
 FINISHED, LEAST_OF_PEAK = 0.9, 0.85
 PYTHON = "Monolayer from Python"
+UNSCALED = "Monolayer with --scale none"
 WITH_BIAS = "Monolayer with a bias"
 COMMAND_LINE = "Monolayer's command line"
 
@@ -185,6 +187,10 @@ def wide(races: list[Race]) -> str:
 
 def sparse(races: list[Race]) -> str:
     return with_second(races, ("Monolayer", "with a bias"), WITH_BIAS, is_same_work=False)
+
+
+def text(races: list[Race]) -> str:
+    return with_second(races, ("`monolayer train`", "with `--scale none`"), UNSCALED, is_same_work=True)
 
 
 def by_group(estimates: list[Estimate], kind: str) -> dict[str, dict[str, Estimate]]:
