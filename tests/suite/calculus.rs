@@ -2,22 +2,20 @@
 
 use monolayer::derivatives::Derivative;
 use monolayer::random::Random;
-use monolayer_core::math::{exp, log};
-use monolayer_core::{Float, Loss, gram};
+use monolayer_core::math::{exp, log, saturating_exp};
+use monolayer_core::{Convexity, Curved, Float, Loss, gram};
 use monolayer_suite::inner_loops::{Curvature, Hessian, InnerLoop};
-use monolayer_suite::{Case, reference};
+use monolayer_suite::{Case, losses, reference};
 
 use crate::assert_near;
 use crate::inner_loops::models;
 
 #[test]
 fn every_gradient_matches_finite_differences() {
-    for (loss, outputs) in Loss::ALL.into_iter().flat_map(|loss| [(loss, 1), (loss, 4)]) {
-        if loss == Loss::Softmax && outputs == 1 {
-            continue;
-        }
+    for (loss, outputs) in models(4) {
         let mut pass =
-            Case { loss, weighted: true, shifted: true, ..Case::new(300, 17, outputs) }.generate::<f64>();
+            Case { loss, weighted: true, shifted: true, offset: true, ..Case::new(300, 17, outputs) }
+                .generate::<f64>();
         for (index, slope) in pass.sums(&reference()).gradient.into_iter().enumerate() {
             let (value, step) = (pass.parameters[index], 1e-5);
             let [below, above, _] = [value - step, value + step, value].map(|moved| {
@@ -52,8 +50,14 @@ fn every_hessian_and_its_product_match_finite_differences() {
 }
 
 #[test]
-fn the_gram_matrix_is_the_logistic_hessian() {
-    let mut pass = Case { weighted: true, ..Case::new(300, 3, 1) }.generate::<f64>();
+fn the_gram_matrix_is_the_hessian_of_a_convex_loss_with_one_output() {
+    let is_convex =
+        |loss: &Loss| matches!(loss.properties().convexity, Convexity::Quadratic | Convexity::Convex);
+    losses(1).into_iter().filter(is_convex).for_each(assert_gram_is_hessian);
+}
+
+fn assert_gram_is_hessian(loss: Loss) {
+    let mut pass = Case { loss, weighted: true, offset: true, ..Case::new(300, 3, 1) }.generate::<f64>();
     let request = gram::Request {
         centre: vec![0.0; 3],
         scale: vec![1.0; 3],
@@ -88,6 +92,101 @@ fn losses_match_their_textbook_forms() {
         let softmax = Loss::Softmax.residuals(&mut [1.0, z, y][..], &[1.0][..], 1.0);
         assert_near(softmax, (1_f64.exp() + z.exp() + y.exp()).ln() - z, 1e-14);
     }
+}
+
+#[test]
+fn deviances_and_margins_match_their_textbook_forms() {
+    for (z, y) in [(-3.0_f64, 0.0_f64), (2.0, 0.0), (-0.5, 1.0), (0.1, 1.0), (2.0, 0.25), (7.0, 900.0)] {
+        let (loss, mean) =
+            (|loss: Loss| loss.residuals(&mut [z - 1.0][..], &[y, 1.0][..], 2.0) / 2.0, z.exp());
+        let log_ratio = if y > 0.0 { (y / mean).ln() } else { 0.0 };
+        assert_near(loss(Loss::Poisson), y * log_ratio - y + mean, 1e-12);
+        for p in [1.1, 1.5, 1.9] {
+            let expected = y.powf(2.0 - p) / ((1.0 - p) * (2.0 - p)) - y * mean.powf(1.0 - p) / (1.0 - p)
+                + mean.powf(2.0 - p) / (2.0 - p);
+            assert_near(loss(Loss::of_power(p).unwrap()), expected, 1e-11);
+        }
+        if y > 0.0 {
+            assert_near(loss(Loss::Gamma), y / mean - 1.0 - log_ratio, 1e-14);
+            assert_near(loss(Loss::of_power(2.0 - 1e-12).unwrap()), loss(Loss::Gamma), 1e-9);
+        }
+        assert_near(loss(Loss::of_power(1.0 + 1e-12).unwrap()), loss(Loss::Poisson), 1e-9);
+    }
+    for (z, y, hinge, mistakes) in
+        [(0.0, 1.0, 1.0, 1.0), (0.5, 1.0, 0.25, 0.0), (0.5, 0.0, 2.25, 1.0), (-3.0, 0.0, 0.0, 0.0)]
+    {
+        let loss = |loss: Loss| loss.residuals(&mut [z][..], &[y][..], 1.0);
+        assert_eq!((loss(Loss::Svm), loss(Loss::Perceptron)), (hinge, mistakes));
+    }
+}
+
+#[test]
+fn a_nearly_exact_mean_keeps_the_digits_of_its_deviance() {
+    for loss in losses(1).into_iter().filter(|loss| loss.power().is_some()) {
+        assert_near(f64::from(loss.residuals(&mut [1e-6_f32][..], &[1.0][..], 1.0)) / 0.5e-12, 1.0, 1e-5);
+    }
+}
+
+#[test]
+fn a_log_link_saturates_and_no_weight_cancels_it() {
+    fn check<T: Float>() {
+        let (loss_at, large) = (
+            |loss: Loss, z: f64, [y, weight]: [f64; 2]| {
+                let mut score = [T::narrow(z)];
+                [loss.residuals(&mut score[..], &[T::narrow(y)][..], T::narrow(weight)), score[0]]
+                    .map(T::widen)
+            },
+            1e37,
+        );
+        for z in [1e3, 1e4, 1e30] {
+            assert!(saturating_exp(T::narrow(z)).widen() > large);
+            assert!(
+                loss_at(Loss::Poisson, z, [2.0, 1.0])[0] > large
+                    && loss_at(Loss::Gamma, -z, [2.0, 1.0])[0] > large
+            );
+            for loss in [1.0, 1.01, 1.5, 1.99, 2.0].map(|power| Loss::of_power(power).unwrap()) {
+                assert_eq!([z, -z].map(|z| loss_at(loss, z, [0.0, 0.0])), [[0.0; 2]; 2], "{loss:?} at {z}");
+            }
+        }
+    }
+    check::<f32>();
+    check::<f64>();
+}
+
+/// The duality gap rests on this, so the conjugate is found here by search.
+#[test]
+fn a_reach_of_at_most_one_bounds_the_gap_of_the_moved_residual() {
+    let (mut random, mut checked) = (Random::new(5), 0);
+    for loss in losses(1).into_iter().filter(|loss| loss.properties().convexity == Convexity::Convex) {
+        for trial in 0..200 {
+            let y = match loss.power() {
+                Some(power) => f64::from(trial % 3) + f64::from(power == 2.0),
+                None => f64::from(trial % 2),
+            };
+            let at = |z: f64| {
+                let mut residual = [z];
+                (loss.residuals(&mut residual[..], &[y][..], 1.0), residual[0])
+            };
+            let (z, mut step) = (2.0 * random.normal(), [random.normal()]);
+            let mut hessian = [z];
+            loss.hessian(&mut hessian, &[y]);
+            let response =
+                loss.hessian_product(Curved { scores: &[z], targets: &[y], hessian: &hessian }, &mut step);
+            if response.reach <= 1.0 {
+                let moved = at(z).1 + step[0];
+                let gaps = (-2000..2000)
+                    .map(|other| f64::from(other) / 100.0)
+                    .map(|d| at(z).0 + moved * d - at(z + d).0);
+                let gap = gaps.fold(0.0, f64::max);
+                assert!(
+                    gap <= 0.5 * (1.0 + response.reach) * response.quadratic + 1e-12,
+                    "{loss:?} at {z}, {y}"
+                );
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > 700, "{checked}");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::{descent, iris, unscaled};
 pub fn catalogue() -> Vec<(&'static str, Sample, Settings)> {
     let (classes, values) = (|k| Sample::correlated(600, 6, k, 1), || Sample::correlated(600, 18, 0, 2));
     let default = Settings::default;
+    let of = |loss| Settings { model: Some(loss), ..default() };
     let validated = || Some(CrossValidation { folds: 3, strengths: vec![0.1, 0.01, 0.001] });
     // More than a block of rows, so that a cluster has two pieces.
     let wide = |classes| Sample::correlated(270, 350, classes, 6);
@@ -47,6 +48,29 @@ pub fn catalogue() -> Vec<(&'static str, Sample, Settings)> {
         ("gd", classes(3), Settings { init: Init::Normal, l2: Some(0.01), ..descent(5) }),
         ("sgd-1", values().narrowed(), Settings { batch_size: Some(1), ..descent(2) }),
         ("sgd-32", classes(3), Settings { batch_size: Some(32), l1: 0.01, seed: 9, ..descent(2) }),
+        ("poisson", Sample::amounts(600, 6, true, 1), of(Loss::Poisson)),
+        (
+            "poisson-l1-f32",
+            Sample::amounts(600, 18, true, 2).narrowed(),
+            Settings { l1: 0.05, ..of(Loss::Poisson) },
+        ),
+        ("poisson-wide", Sample::amounts(30, 150, true, 3), Settings { l2: Some(0.1), ..of(Loss::Poisson) }),
+        (
+            "poisson-sgd",
+            Sample::amounts(600, 6, true, 4),
+            Settings { model: Some(Loss::Poisson), batch_size: Some(1), ..descent(2) },
+        ),
+        ("gamma", Sample::amounts(600, 6, false, 5), Settings { l2: Some(0.01), ..of(Loss::Gamma) }),
+        (
+            "tweedie-validated",
+            Sample::amounts(600, 6, true, 6),
+            Settings { cross_validation: validated(), ..of(Loss::of_power(1.3).unwrap()) },
+        ),
+        ("linear-offsets", values().with_offsets().narrowed(), default()),
+        ("logistic-offsets", classes(2).with_offsets(), Settings { l2: Some(0.0), ..default() }),
+        ("svm", classes(2), of(Loss::Svm)),
+        ("svm-l1-against-rest", classes(3), Settings { l1: 0.01, ..of(Loss::Svm) }),
+        ("perceptron", classes(3), Settings { epochs: Some(3), ..of(Loss::Perceptron) }),
     ]
 }
 
@@ -114,6 +138,7 @@ pub fn copy(sample: &Sample, rows: &[u32]) -> Sample {
         values: take(&sample.values, sample.width, rows),
         single: take(&sample.single, sample.width, rows),
         targets: take(&sample.targets, 1, rows),
+        offsets: take(&sample.offsets, 1, rows),
         codes: take(&sample.codes, 1, rows),
         weights: take(&sample.weights, 1, rows),
         labels: sample.labels.clone(),

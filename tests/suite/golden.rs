@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use monolayer::{BackendChoice, Engine, Fit, Loss, TestSize, Validation};
+use monolayer::{BackendChoice, Engine, Fit, Link, Loss, Output, TestSize, Validation};
 use monolayer_core::Sums;
 use monolayer_core::hardware::instruction_sets;
-use monolayer_suite::{Case, digest};
+use monolayer_suite::{Case, digest, losses};
 
 use crate::fits::{catalogue, fit_on};
 
@@ -18,13 +18,14 @@ fn digests(engine: &Engine) -> String {
         |digest: String, name: &dyn std::fmt::Display| writeln!(lines, "{digest}  {name}").unwrap();
     for loss in Loss::ALL {
         for (rows, features, outputs) in [(700, 5, 1), (600, 37, 1), (800, 7, 3), (300, 270, 13)] {
-            if loss != Loss::Softmax || outputs > 1 {
+            if losses(outputs).contains(&loss) {
                 let odd = features % 2 == 1;
                 let case = Case {
                     loss,
                     weighted: odd,
                     shifted: odd,
                     picked: rows == 800,
+                    offset: odd && loss.link() == Link::Log && rows == 600,
                     ..Case::new(rows, features, outputs)
                 };
                 let name = format!("pass {loss:?} {rows}x{features}x{outputs}");
@@ -43,10 +44,11 @@ fn digests(engine: &Engine) -> String {
             let path = [vec![strengths[chosen]], losses, standard_errors, entries].concat();
             line(of_values(path), &format_args!("path {name}"));
         }
-        line(
-            of_values(model.predictor().predict(sample.data().matrix).unwrap()),
-            &format_args!("predict {name}"),
-        );
+        let (predictor, matrix) = (model.predictor(), sample.data().matrix);
+        let output = if model.loss.link() == Link::Sign { Output::Scores } else { Output::Predictions };
+        let mut predictions = vec![0.0; matrix.rows() * predictor.width(output)];
+        predictor.write(matrix, output, &mut predictions).unwrap();
+        line(of_values(predictions), &format_args!("predict {name}"));
     }
     let split = monolayer::split(150, Some(&crate::iris().codes), TestSize::Fraction(0.2), 7).unwrap();
     line(of_values(split.test.into_iter().map(f64::from).collect()), &"split");

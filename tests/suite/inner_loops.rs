@@ -1,10 +1,10 @@
 //! The solvers' inner loops against their plain versions, on each side of every panel, band, block and lane.
 
-use monolayer::{Link, Loss};
+use monolayer::Loss;
 use monolayer_suite::inner_loops::{
     Curvature, Factoring, GramSchmidt, Hessian, HessianProduct, InnerLoop, Lasso, RowProducts, Updates,
 };
-use monolayer_suite::{Contender, contenders, first_difference, reference};
+use monolayer_suite::{Contender, contenders, first_difference, losses, reference};
 
 /// Around the lanes of each instruction set, and one and two rounds of strands.
 const LENGTHS: [usize; 15] = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 70];
@@ -24,10 +24,12 @@ fn compare_alone(inner: &impl InnerLoop, case: &str) {
     compare(inner, [&Contender { name: "tuned".into(), engine: reference() }], case);
 }
 
-/// Every loss with one output and with several, as far as it allows.
+/// Every loss that has derivatives, with one output and with several, as far as it allows.
 pub fn models(several: usize) -> impl Iterator<Item = (Loss, usize)> {
-    let all = Loss::ALL.into_iter().flat_map(move |loss| [(loss, 1), (loss, several)]);
-    all.filter(|&(loss, outputs)| outputs > 1 || loss.link() != Link::Softmax)
+    let all = [1, several]
+        .into_iter()
+        .flat_map(|outputs| losses(outputs).into_iter().map(move |loss| (loss, outputs)));
+    all.filter(|&(loss, _)| loss != Loss::Perceptron)
 }
 
 #[test]

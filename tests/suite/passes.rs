@@ -9,7 +9,7 @@ use monolayer_core::{
     Data, Features, Float, Kernel, Kernels, Loss, Product, Rows, Scratch, Step, Sums, Want,
     descend_by_passes, gram,
 };
-use monolayer_suite::{Case, Contender, Pass, contenders, first_difference, reference, threaded};
+use monolayer_suite::{Case, Contender, Pass, contenders, first_difference, losses, reference, threaded};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -76,14 +76,6 @@ fn compare_passes(backends: &[Contender], case: Case) {
     compare::<f64>(backends, case, passes);
 }
 
-/// The case for a shape, with the model and the options taken from the bits of `variant`.
-fn varied(rows: usize, features: usize, outputs: usize, variant: usize) -> Case {
-    let models = if outputs == 1 { &Loss::ALL[..3] } else { &Loss::ALL[..] };
-    let (loss, flags) = (models[variant % models.len()], variant.wrapping_mul(0x9e37) >> 5);
-    let (weighted, shifted, picked) = (flags & 1 != 0, flags & 6 == 0, flags & 24 == 0);
-    Case { rows, features, outputs, loss, weighted, shifted, picked, seed: variant as u64 }
-}
-
 fn around(boundaries: &[usize]) -> impl Iterator<Item = usize> {
     boundaries.iter().flat_map(|&boundary| [boundary - 1, boundary, boundary + 1])
 }
@@ -91,8 +83,8 @@ fn around(boundaries: &[usize]) -> impl Iterator<Item = usize> {
 fn rows_on_both_sides_of_each_lane_tile_and_block(backends: &[Contender]) {
     let boundaries = [2, 4, 8, 16, 32, 64, 128, BLOCK, 2 * BLOCK, 3 * BLOCK, 4 * BLOCK, 7 * BLOCK];
     for (variant, rows) in around(&boundaries).enumerate() {
-        compare_passes(backends, varied(rows, 3, 3, variant));
-        compare_passes(backends, varied(rows, 19, 1, variant));
+        compare_passes(backends, Case::varied(rows, 3, 3, variant));
+        compare_passes(backends, Case::varied(rows, 19, 1, variant));
     }
 }
 
@@ -100,14 +92,14 @@ fn features_on_both_sides_of_each_lane_strand_tile_and_run(backends: &[Contender
     for (variant, features) in
         around(&[2, 4, 8, STRANDS, 24, 32, 48, 64, 80, 96, 112, 128, RUN, 2 * RUN]).enumerate()
     {
-        compare_passes(backends, varied(35, features, 1, variant));
-        compare_passes(backends, varied(35, features, 2 + variant % 6, variant));
+        compare_passes(backends, Case::varied(35, features, 1, variant));
+        compare_passes(backends, Case::varied(35, features, 2 + variant % 6, variant));
     }
 }
 
 fn outputs_on_both_sides_of_each_panel(backends: &[Contender]) {
     for (variant, outputs) in (1..=13).chain(around(&[18, 24, 64])).enumerate() {
-        compare_passes(backends, varied(70, 21, outputs, variant));
+        compare_passes(backends, Case::varied(70, 21, outputs, variant));
     }
 }
 
@@ -121,17 +113,13 @@ fn rows_that_end_the_matrix_part_way_through_a_vector(backends: &[Contender]) {
 }
 
 fn every_model_with_every_option(backends: &[Contender]) {
-    for loss in Loss::ALL {
-        for (outputs, flags) in
-            [1, 3].into_iter().flat_map(|outputs| (0..8).map(move |flags| (outputs, flags)))
+    for (outputs, options) in [(1, 16), (3, 8)] {
+        for (loss, flags) in
+            losses(outputs).into_iter().flat_map(|loss| (0..options).map(move |flags| (loss, flags)))
         {
-            let (weighted, shifted, picked) = (flags & 1 != 0, flags & 2 != 0, flags & 4 != 0);
-            if loss != Loss::Softmax || outputs > 1 {
-                compare_passes(
-                    backends,
-                    Case { loss, weighted, shifted, picked, ..Case::new(BLOCK + 9, 17, outputs) },
-                );
-            }
+            let [weighted, shifted, picked, offset] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
+            let case = Case { loss, weighted, shifted, picked, offset, ..Case::new(BLOCK + 9, 17, outputs) };
+            compare_passes(backends, case);
         }
     }
 }
@@ -143,7 +131,7 @@ fn shapes_with_many_tiles_many_blocks_or_too_few_blocks_for_the_threads(backends
             .enumerate()
     {
         compare_passes(backends, Case::new(rows, features, outputs));
-        compare::<f32>(backends, varied(rows, features, outputs, variant + 3), passes);
+        compare::<f32>(backends, Case::varied(rows, features, outputs, variant + 3), passes);
     }
 }
 
@@ -159,8 +147,8 @@ fn gram_matrices_and_steps(backends: &[Contender]) {
         (9, 530, 2),
     ];
     for (variant, (rows, features, outputs)) in shapes.into_iter().enumerate() {
-        compare::<f32>(backends, varied(rows, features, outputs, variant), gram_and_steps);
-        compare::<f64>(backends, varied(rows, features, outputs, variant + 5), gram_and_steps);
+        compare::<f32>(backends, Case::varied(rows, features, outputs, variant), gram_and_steps);
+        compare::<f64>(backends, Case::varied(rows, features, outputs, variant + 5), gram_and_steps);
     }
 }
 
@@ -168,7 +156,8 @@ fn a_step_on_one_row_is_a_pass_and_an_update(backends: &[Contender]) {
     for (variant, (features, outputs)) in
         [(3, 1), (21, 1), (270, 3), (7, 9), (19, 35), (530, 70)].into_iter().enumerate()
     {
-        let mut pass = Case { shifted: false, ..varied(20, features, outputs, variant) }.generate::<f32>();
+        let mut pass =
+            Case { shifted: false, ..Case::varied(20, features, outputs, variant) }.generate::<f32>();
         // The two round their products at different points, so the factors are powers of two.
         pass.values.iter_mut().for_each(|x| *x = f32::from_bits(x.to_bits() >> 23 << 23));
         let scale = (0..features).map(|column| 1.0 / (1 << (column % 3)) as f32).collect();
@@ -224,7 +213,7 @@ fn any_shape(backends: &[Contender]) {
     let config =
         Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     proptest!(config, |(rows in 1..600_usize, features in 1..70_usize, outputs in 1..9_usize, variant in 0..1_usize << 16)| {
-        compare_passes(backends, varied(rows, features, outputs, variant));
+        compare_passes(backends, Case::varied(rows, features, outputs, variant));
     });
 }
 

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use monolayer::random::Random;
 use monolayer::source::{Answer, Question, Source, shard};
 use monolayer::{
-    BackendChoice, CrossValidation, Dataset, Error, Fit, Init, Loss, Matrix, Model, Scale, Settings,
-    SparseMatrix, Target, fit,
+    BackendChoice, CrossValidation, Dataset, Error, Fit, Init, Link, Loss, Matrix, Model, Output, Scale,
+    Settings, SparseMatrix, Target, fit,
 };
 use monolayer_suite::{Arrays, Sample, thin};
 
@@ -31,12 +31,15 @@ fn in_both_layouts<R: PartialEq + std::fmt::Debug>(sample: &Sample, work: impl F
         SparseMatrix::canonical(&narrow.values, &narrow.columns[..], &narrow.starts[..], narrow.width)
             .unwrap();
     for (dense, matrix) in [(sample.data(), wide), (single.data(), narrow.matrix())] {
+        let matrix = dense.matrix.offsets().map_or(matrix, |offsets| matrix.with_offsets(offsets).unwrap());
         assert_eq!(work(&Dataset { matrix, ..dense }), work(&dense));
     }
 }
 
 fn outcome(fit: Fit, data: &Dataset) -> impl PartialEq + std::fmt::Debug + use<> {
-    let predictions = fit.model.predictor().predict(data.matrix).unwrap();
+    let output = if fit.model.loss.link() == Link::Sign { Output::Scores } else { Output::Predictions };
+    let mut predictions = vec![0.0_f64; data.matrix.rows() * fit.model.predictor().width(output)];
+    fit.model.predictor().write(data.matrix, output, &mut predictions).unwrap();
     let bits = predictions.iter().fold(0_u64, |hash, value| hash.rotate_left(7) ^ value.to_bits());
     (fit.model.digest(), fit.objective, fit.gap, fit.passes, fit.stop, bits)
 }
@@ -45,10 +48,21 @@ fn outcome(fit: Fit, data: &Dataset) -> impl PartialEq + std::fmt::Debug + use<>
 fn every_model_penalty_and_solver() {
     let auto = Settings::default;
     for (rows, width, density) in [(600, 12, 0.3), (600, 90, 0.02), (60, 300, 0.03)] {
-        for (classes, model) in
-            [(0, Loss::Linear), (2, Loss::Logistic), (3, Loss::Softmax), (3, Loss::SigmoidMse)]
+        for (classes, model) in [
+            (0, Loss::Linear),
+            (2, Loss::Logistic),
+            (3, Loss::Softmax),
+            (3, Loss::SigmoidMse),
+            (2, Loss::Svm),
+        ]
+        .into_iter()
+        .chain([1.0, 1.3, 2.0].map(|power| (0, Loss::of_power(power).unwrap())))
         {
-            let sample = sample(rows, width, classes, density);
+            let mut sample = sample(rows, width, classes, density);
+            if let Some(power) = model.power() {
+                let amounts = Sample::amounts(rows, 3, power < 2.0, 1);
+                sample = Sample { targets: amounts.targets, offsets: amounts.offsets, ..sample };
+            }
             for settings in [
                 Settings { l2: Some(0.01), ..auto() },
                 Settings { l2: Some(0.0), bias: false, max_passes: 30, ..auto() },
@@ -66,6 +80,14 @@ fn every_model_penalty_and_solver() {
                 in_both_layouts(&sample, |data| outcome(fit(data, &settings).unwrap(), data));
             }
         }
+    }
+}
+
+#[test]
+fn the_perceptron() {
+    for (classes, settings) in [(2, unscaled()), (3, Settings::default())] {
+        let settings = Settings { model: Some(Loss::Perceptron), epochs: Some(4), ..settings };
+        in_both_layouts(&sample(600, 90, classes, 0.05), |data| outcome(fit(data, &settings).unwrap(), data));
     }
 }
 

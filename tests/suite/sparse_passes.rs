@@ -5,7 +5,7 @@ use std::num::NonZero;
 use monolayer_core::hardware::instruction_sets;
 use monolayer_core::order::{BLOCK, RUN, STRANDS};
 use monolayer_core::tree::InOrder;
-use monolayer_core::{Backend, Float, Loss, Moments, Step, Sums, Want, gram};
+use monolayer_core::{Backend, Float, Moments, Step, Sums, Want, gram};
 use monolayer_parallel::Threads;
 use monolayer_sparse::{Compressed, Malformed, Method, Owned, Sparse, SparseBackend};
 use monolayer_suite::{Arrays, Case, Pass, first_difference, reference, thin};
@@ -101,10 +101,7 @@ fn compare_in<T: Float>(case: Case, density: f64) {
 
 /// The model and the options are taken from the bits of `variant`.
 fn compare(rows: usize, features: usize, outputs: usize, density: f64, variant: usize) {
-    let models = if outputs == 1 { &Loss::ALL[..3] } else { &Loss::ALL[..] };
-    let (loss, flags) = (models[variant % models.len()], variant.wrapping_mul(0x9e37) >> 5);
-    let (weighted, shifted, picked) = (flags & 1 != 0, flags & 6 == 0, flags & 24 == 0);
-    let case = Case { rows, features, outputs, loss, weighted, shifted, picked, seed: variant as u64 };
+    let case = Case::varied(rows, features, outputs, variant);
     compare_in::<f32>(case, density);
     compare_in::<f64>(case, density);
 }

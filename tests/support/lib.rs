@@ -8,6 +8,6 @@ mod sample;
 mod sparse;
 
 pub use backends::{Contender, KERNELS, Kernel, contenders, gpu, reference, threaded};
-pub use pass::{Case, Pass, digest, first_difference};
+pub use pass::{Case, Pass, digest, first_difference, losses};
 pub use sample::Sample;
 pub use sparse::{Arrays, thin};

@@ -2,8 +2,14 @@
 
 use monolayer::Engine;
 use monolayer::random::Random;
-use monolayer_core::{Data, Features, Float, Loss, Rows, Sums, Want};
+use monolayer_core::{Data, Features, Float, Link, Loss, Rows, Sums, Targets, Want};
 use sha2::{Digest, Sha256};
+
+/// Every loss that can have so many outputs, and a Tweedie power whose exponents are not exact.
+pub fn losses(outputs: usize) -> Vec<Loss> {
+    let unsuited = if outputs == 1 { Link::Softmax } else { Link::Log };
+    Loss::ALL.into_iter().chain(Loss::of_power(1.3)).filter(|loss| loss.link() != unsuited).collect()
+}
 
 /// The description of a pass.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +25,8 @@ pub struct Case {
     pub shifted: bool,
     /// The pass takes rows at random, some of them twice.
     pub picked: bool,
+    /// Rows have offsets, if there is one output.
+    pub offset: bool,
     pub seed: u64,
 }
 
@@ -26,7 +34,26 @@ impl Case {
     /// A plain pass: logistic for one output, softmax for more.
     pub fn new(rows: usize, features: usize, outputs: usize) -> Self {
         let loss = if outputs == 1 { Loss::Logistic } else { Loss::Softmax };
-        Self { rows, features, outputs, loss, weighted: false, shifted: false, picked: false, seed: 0 }
+        Self {
+            rows,
+            features,
+            outputs,
+            loss,
+            weighted: false,
+            shifted: false,
+            picked: false,
+            offset: false,
+            seed: 0,
+        }
+    }
+
+    /// The case for a shape, with the model and the options taken from the bits of `variant`.
+    pub fn varied(rows: usize, features: usize, outputs: usize, variant: usize) -> Self {
+        let (losses, flags) = (losses(outputs), variant.wrapping_mul(0x9e37) >> 5);
+        let (weighted, shifted, picked, offset) =
+            (flags & 1 != 0, flags & 6 == 0, flags & 24 == 0, flags & 32 == 0);
+        let (loss, seed) = (losses[variant % losses.len()], variant as u64);
+        Self { rows, features, outputs, loss, weighted, shifted, picked, offset, seed }
     }
 
     /// Makes the numbers. They are the same on every machine.
@@ -43,11 +70,16 @@ impl Case {
         let parameters = draw(outputs * (features + 1), -spread, spread);
         let not_negative = |weight: T| if weight < T::ZERO { T::ZERO } else { weight };
         let weights = self.weighted.then(|| draw(rows, -0.5, 2.0).into_iter().map(not_negative).collect());
-        let targets = if loss == Loss::Linear {
-            draw(rows * outputs, -2.0, 2.0)
-        } else {
-            (0..rows).map(|_| T::narrow(random.below(outputs.max(2)) as f64)).collect()
+        let offsets = (self.offset && outputs == 1).then(|| draw(rows, -1.0, 1.0));
+        let mut targets = match loss.targets() {
+            Targets::Real => draw(rows * outputs, -2.0, 2.0),
+            Targets::NonNegative => draw(rows, -2.0, 4.0).into_iter().map(not_negative).collect(),
+            Targets::Positive => draw(rows, 0.01, 4.0),
+            _ => (0..rows).map(|_| T::narrow(random.below(outputs.max(2)) as f64)).collect(),
         };
+        if let Some(offsets) = offsets {
+            targets = targets.into_iter().zip(offsets).flat_map(<[T; 2]>::from).collect();
+        }
         let picked = self.picked.then(|| (0..rows).map(|_| random.below(rows) as u32).collect());
         Pass { case: *self, values, shift, targets, weights, picked, parameters }
     }

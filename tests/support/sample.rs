@@ -22,6 +22,8 @@ pub struct Sample {
     pub labels: Vec<Label>,
     /// Each row's weight; empty if all are 1.
     pub weights: Vec<f64>,
+    /// Each row's offset; empty if there are none.
+    pub offsets: Vec<f64>,
 }
 
 impl Sample {
@@ -95,6 +97,23 @@ impl Sample {
         }
     }
 
+    /// [`Self::correlated`] features, and amounts that grow with the offsets. If `are_counts`, they are whole and often 0.
+    pub fn amounts(rows: usize, width: usize, are_counts: bool, seed: u64) -> Self {
+        let mut sample = Self::correlated(rows, width, 0, seed).with_offsets();
+        for (target, offset) in sample.targets.iter_mut().zip(&sample.offsets) {
+            let amount = 2.0 * monolayer_core::math::exp(0.4 * *target + offset);
+            *target = if are_counts { amount.floor() } else { amount };
+        }
+        sample
+    }
+
+    /// The same with seeded offsets.
+    #[must_use]
+    pub fn with_offsets(self) -> Self {
+        let (mut random, rows) = (Random::new(77), (self.values.len() + self.single.len()) / self.width);
+        Self { offsets: (0..rows).map(|_| 2.0 * random.uniform() - 1.5).collect(), ..self }
+    }
+
     /// The same with `f32` features.
     #[must_use]
     pub fn narrowed(self) -> Self {
@@ -106,6 +125,11 @@ impl Sample {
         let values =
             if self.single.is_empty() { Values::F64(&self.values) } else { Values::F32(&self.single) };
         let matrix = Matrix::new(values, self.width).expect("whole rows");
+        let matrix = if self.offsets.is_empty() {
+            matrix
+        } else {
+            matrix.with_offsets(&self.offsets).expect("one for each row")
+        };
         let target = match self.labels.len() {
             0 => Target::Values { values: &self.targets, width: self.targets.len() / matrix.rows() },
             _ => Target::Classes { codes: &self.codes, labels: &self.labels },

@@ -366,8 +366,8 @@ impl Fitting {
 
     pub fn roles(&self) -> Roles {
         let task = match self.model.map(Loss::targets) {
-            Some(Targets::Real) => Task::Values,
-            Some(Targets::Classes) => Task::Classes,
+            Some(Targets::Real | Targets::NonNegative | Targets::Positive) => Task::Values,
+            Some(Targets::Classes | Targets::AgainstRest) => Task::Classes,
             Some(Targets::UnitInterval) => Task::ClassesOrShares,
             None => Task::Infer,
         };

@@ -176,6 +176,7 @@ pub struct Data<'a, T> {
     /// `target_width` values per row.
     pub targets: Arc<[T]>,
     /// `outputs`; or 1, for a class index that stands for one-hot values. Softmax needs the latter.
+    /// One output may have 2: its target, and an offset that is added to its score.
     pub target_width: usize,
     /// A factor on each row's loss; 1 if absent.
     pub weights: Option<Arc<[T]>>,
@@ -227,9 +228,41 @@ impl<T: Float> Data<'_, T> {
 
     /// The part of [`Self::residuals`] in which rows are independent.
     pub fn row_losses(&self, rows: Rows, scores: &mut [T], losses: &mut [T]) {
+        if self.outputs == 1 {
+            return self.single_output_losses(rows, scores, losses);
+        }
         vectorized!(for (position, (z, loss)) in scores.chunks_mut(self.outputs).zip(losses).enumerate() {
             let row = rows.at(position);
             *loss = self.loss.residuals(z, self.target(row), self.weight(row));
         });
+    }
+
+    /// [`Self::row_losses`] for one output. The rows of up to a block are lined up, so that they fill vectors.
+    #[inline(never)]
+    pub fn single_output_losses(&self, rows: Rows, scores: &mut [T], losses: &mut [T]) {
+        let mut targets = [T::ZERO; BLOCK];
+        for (row, (target, weight)) in rows.iter().zip(targets.iter_mut().zip(&mut *losses)) {
+            (*target, *weight) = (self.targets[row * self.target_width], self.weight(row));
+        }
+        if self.target_width > 1 {
+            rows.iter().zip(&mut *scores).for_each(|(row, score)| *score += self.target(row)[1]);
+        }
+        let lines = scores.iter_mut().zip(&targets[..rows.count()]).zip(losses);
+        // A loop is only vectorised if it knows its loss.
+        macro_rules! lined_up {
+            ($loss:expr) => {
+                vectorized!(for ((score, &target), loss) in lines {
+                    *loss = $loss.residuals(std::slice::from_mut(score), &[target][..], *loss);
+                })
+            };
+        }
+        match self.loss {
+            Loss::Logistic => lined_up!(Loss::Logistic),
+            Loss::Poisson => lined_up!(Loss::Poisson),
+            Loss::Gamma => lined_up!(Loss::Gamma),
+            Loss::Tweedie(power) => lined_up!(Loss::Tweedie(power)),
+            Loss::Svm => lined_up!(Loss::Svm),
+            other => lined_up!(other),
+        }
     }
 }

@@ -11,6 +11,7 @@ use crate::data::{Data, Rows, SLACK, Tile};
 use crate::float::Float;
 use crate::hardware::{CACHE_LINE, odd_multiple, prefetch_all};
 use crate::kernel::{Kernel, Kernels, Product, Strided};
+use crate::loss::Loss;
 use crate::order::BLOCK;
 use crate::scratch::Scratch;
 use crate::tree::{Schedule, Totals};
@@ -84,10 +85,13 @@ impl<T: Float> Sample<'_, T> {
             self.blocks(),
             BLOCK * (at.len() / 32 + 4),
             |index, scratch, curvatures: &mut Vec<T>| {
-                let mut predictions = vec![T::ZERO; self.block(index).count() * outputs];
-                kernel.predict(features, *loss, &at, self.block(index), scratch, &mut predictions);
+                let rows = self.block(index);
+                let mut scores = vec![T::ZERO; rows.count() * outputs];
+                kernel.predict(features, Loss::IDENTITY_LINK, &at, rows, scratch, &mut scores);
                 curvatures.clear();
-                curvatures.extend(predictions.chunks(*outputs).map(|row| loss.curvature(row)));
+                vectorized!(for (row, scores) in rows.iter().zip(scores.chunks_mut(*outputs)) {
+                    curvatures.push(loss.curvature(scores, self.data.target(row)));
+                });
             },
         )
     }

@@ -30,7 +30,7 @@ pub use data::{Data, Features, ROWS_AHEAD, Rows, SLACK, Tile};
 pub use fearless_simd::Level;
 pub use float::Float;
 pub use kernel::{Kernel, Kernels, Product, Strided};
-pub use loss::{Convexity, Link, Loss, Outputs, Properties, Response, Targets};
+pub use loss::{Convexity, Curved, Link, Loss, Outputs, Power, Properties, Response, Targets};
 pub use math::Lanes;
 pub use moments::{Moments, NonZeros, Running, Spread};
 pub use scratch::Scratch;

@@ -37,6 +37,10 @@ pub struct Constants {
     pub ln_2_rest: f64,
     /// Below this, `exp` returns 0, since subnormal numbers are slow.
     pub exp_floor: f64,
+    /// Above this, [`saturating_exp`] grows no more.
+    pub exp_ceiling: f64,
+    /// The largest finite number.
+    pub largest: f64,
     /// Chebyshev fit of `(exp r − 1 − r) / r²` for `|r| ≤ ln 2 / 2`, highest power first.
     pub exp_series: &'static [f64],
     /// Chebyshev fit of `(2 atanh(s) / s − 2) / s²` in `s²`, for `|s| ≤ 0.172`, highest power first.
@@ -63,6 +67,8 @@ pub const F32: Constants = Constants {
     exponent_bias: 127.0,
     ln_2_rest: -1.9046542e-9,
     exp_floor: -87.0,
+    exp_ceiling: 88.0,
+    largest: f32::MAX as f64,
     exp_series: &[0.0013926927, 0.008363774, 0.04166655, 0.16666573, 0.5],
     log_series: &[0.29580986, 0.3998876, 0.66666687],
 };
@@ -73,6 +79,8 @@ pub const F64: Constants = Constants {
     exponent_bias: 1023.0,
     ln_2_rest: 2.3190468138462996e-17,
     exp_floor: -708.0,
+    exp_ceiling: 709.0,
+    largest: f64::MAX,
     exp_series: &[
         2.510134692835034e-8,
         2.7621338669142925e-7,
@@ -105,7 +113,7 @@ fn polynomial<V: Lanes>(x: V, series: &[f64]) -> V {
     value
 }
 
-/// `eˣ`, for `x` up to 88 in `f32` and 709 in `f64`. Losses only ask for `x ≤ 0`.
+/// `eˣ`, for `x` up to 88 in `f32` and 709 in `f64`. Past that its exponent wraps around.
 #[inline(always)]
 pub fn exp<V: Lanes>(x: V) -> V {
     // x = n ln 2 + r, so eˣ = 2ⁿ eʳ.
@@ -117,7 +125,23 @@ pub fn exp<V: Lanes>(x: V) -> V {
     x.if_less(x.constant(V::MATH.exp_floor), x.constant(0.0), exp_r * rounded.low_bits_to_exponent())
 }
 
-/// The natural logarithm of a positive normal number below an eighth of the type's largest.
+/// `eˣ` for any `x`. Where that would overflow it stays huge and finite, so a weight of zero still cancels it.
+#[inline(always)]
+pub fn saturating_exp<V: Lanes>(x: V) -> V {
+    let ceiling = x.constant(V::MATH.exp_ceiling);
+    exp(ceiling.if_less(x, ceiling, x))
+}
+
+/// `base (eˣ − 1 − x)`, given `grown = base eˣ`. Near `x = 0` a series takes the place of the subtraction.
+#[inline(always)]
+pub(crate) fn exp_remainder<V: Lanes>(x: V, base: V, grown: V) -> V {
+    let square = x * x;
+    let near = polynomial(x, V::MATH.exp_series) * square * base;
+    square.if_less(x.constant(0.25 * LN_2 * LN_2), near, (-base).fma(x, grown - base))
+}
+
+/// The natural logarithm of a positive normal number below an eighth of the type's largest. For 0 and
+/// subnormal numbers it is finite, and near that of the least normal one.
 #[inline(always)]
 pub fn log<V: Lanes>(x: V) -> V {
     // x = 2ⁿ (1 + f) with 1 + f between √½ and √2, and log(1 + f) = 2 atanh(s).

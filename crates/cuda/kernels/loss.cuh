@@ -73,7 +73,7 @@ __device__ real softmax(u32 outputs, const Row &row, Team team, Score score, rea
 // Writes a row's residuals to `z`, `stride` apart, and returns its loss. `score` may read from `z`.
 template <class Score>
 __device__ real residuals(const Batch &batch, const Row &row, Team team, Score score, real *z, u32 stride) {
-    if (batch.loss == Softmax) return softmax(batch.outputs, row, team, score, z, stride);
+    if (batch.loss == SOFTMAX) return softmax(batch.outputs, row, team, score, z, stride);
     real total = 0;
 #pragma unroll 1
     for (u32 first = 0; first < batch.outputs; first += team.size) {
@@ -84,7 +84,8 @@ __device__ real residuals(const Batch &batch, const Row &row, Team team, Score s
                      : output == 0                      ? row.first_target
                                                         : row.targets[output];
             real residual = score(output);
-            loss = elementwise_loss(batch.loss, residual, y);
+            if (batch.target_width > batch.outputs) residual += row.targets[1];
+            loss = elementwise_loss(batch, residual, y);
             z[output * stride] = row.live ? residual * row.weight : 0;
         }
         team.add_in_order(total, loss, batch.outputs - first);

@@ -1,5 +1,9 @@
 //! What the host and the kernels must agree on. The kernels get these definitions from here.
 
+use std::mem::discriminant;
+
+use monolayer_core::Loss;
+
 /// The address of some floats on the device.
 pub type Reals = u64;
 /// The address of some row indices on the device.
@@ -13,6 +17,11 @@ pub const WARP: usize = 32;
 /// Floats in a vector.
 pub const fn lanes<T>() -> usize {
     VECTOR / size_of::<T>()
+}
+
+/// The number by which the kernels know a loss.
+pub fn loss_code(loss: Loss) -> u32 {
+    Loss::ALL.iter().take_while(|other| discriminant(*other) != discriminant(&loss)).count() as u32
 }
 
 /// Defines constants and structs in Rust, and keeps them as CUDA source too.
@@ -64,11 +73,15 @@ shared! {
         /// Null if the rows follow on from `first`.
         picked: Indices,
         first: u64,
+        /// Tweedie's `2 − power` and `power − 1`.
+        rising: f64,
+        falling: f64,
         count: u32,
         width: u32,
         stride: u32,
         outputs: u32,
         target_width: u32,
+        /// Its [`loss_code`].
         loss: u32,
         in_strands: u32,
         wants_gradient: u32,

@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use monolayer_core::order::scores_in_strands;
-use monolayer_core::{Data, Float, Rows, Step, Sums, Want};
+use monolayer_core::{Data, Float, Loss, Rows, Step, Sums, Want};
 use monolayer_parallel::Threads;
 
-use crate::arguments::{Batch, Root, Update, lanes};
+use crate::arguments::{Batch, Root, Update, lanes, loss_code};
 use crate::device::{Buffer, Device, Grid, Kernel, Stream};
 use crate::error::{Error, Result};
 use crate::tree::{Plan, Tree};
@@ -21,12 +21,15 @@ pub fn shape<T: Float>(data: &Data<T>) -> Result<Batch> {
     if width.max(data.outputs) > MOST_COLUMNS {
         return Err(Error::Shape(MOST_COLUMNS));
     }
+    let [rising, falling] = if let Loss::Tweedie(power) = data.loss { power.exponents() } else { [0.0; 2] };
     Ok(Batch {
         width: width as u32,
         stride: width.next_multiple_of(lanes::<T>()) as u32,
         outputs: data.outputs as u32,
         target_width: data.target_width as u32,
-        loss: data.loss as u32,
+        loss: loss_code(data.loss),
+        rising,
+        falling,
         in_strands: scores_in_strands(width, data.outputs).into(),
         ..Batch::default()
     })

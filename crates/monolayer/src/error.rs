@@ -25,6 +25,9 @@ pub enum Error {
     #[error("row {}, feature {} is {value}; features must be finite, not NaN or inf", row + 1, feature + 1)]
     NotFinite { row: usize, feature: usize, value: f64 },
 
+    #[error("the {what} of row {} is {value:?}; {rule}", row + 1)]
+    InvalidValue { what: &'static str, row: usize, value: f64, rule: String },
+
     #[error("feature {} is too large or too small to compute with; change its units", feature + 1)]
     OutOfRange { feature: usize },
 
@@ -67,6 +70,7 @@ pub enum Error {
 #[allow(missing_docs, reason = "each is named after a field of `Settings` or an argument")]
 pub enum Setting {
     Model,
+    Power,
     Solver,
     LearningRate,
     Epochs,

@@ -40,7 +40,9 @@ mod rows;
 mod settings;
 mod solver;
 
-pub use data::{Dataset, Matrix, Partition, SparseMatrix, Split, Target, TestSize, Values, narrow, split};
+pub use data::{
+    Dataset, Matrix, Partition, SparseMatrix, Split, Target, TestSize, Values, log_exposures, narrow, split,
+};
 pub use engine::{BackendChoice, Engine};
 pub use error::{Error, Result, Setting};
 pub use fit::{
@@ -53,11 +55,12 @@ pub use model::{
     Bin, ClassCurves, ClassMetrics, FORMAT, FeatureNames, Metrics, Model, Output, Predictor, ValueMetrics,
     ValueSums, check_cutoff,
 };
-pub use monolayer_core::{Convexity, Float, Link, Loss, Targets, transpose};
+pub use monolayer_core::{Convexity, Float, Link, Loss, Power, Targets, transpose};
 pub use monolayer_sparse::{Indices, Malformed};
 pub use named::Named;
 pub use output::OutputFile;
 pub use problem::{Observer, Progress};
+pub use rows::best_constant;
 pub use rows::remote as source;
-pub use settings::{ClassWeight, CrossValidation, CvRule, Init, Scale, Settings, Solver};
+pub use settings::{ClassWeight, CrossValidation, CvRule, Init, Scale, Settings, Solver, WithPower};
 pub use solver::Stop;

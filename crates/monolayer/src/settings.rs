@@ -1,11 +1,29 @@
 //! Every setting of a fit, defined and checked once for Rust, the command line and Python.
 
+use std::borrow::Cow;
+
 use crate::data::Partition;
 use crate::engine::{BackendChoice, thread_count};
-use crate::error::{Result, Setting};
+use crate::error::{Error, Result, Setting};
 use crate::model::Model;
 use crate::named::Named;
 use monolayer_core::Loss;
+
+/// Choosing among Tweedie's models.
+pub trait WithPower: Sized {
+    /// This Tweedie model with another power, from 1, which is Poisson's, to 2, which is gamma's.
+    fn with_power(self, power: f64) -> Result<Self>;
+}
+
+impl WithPower for Loss {
+    fn with_power(self, power: f64) -> Result<Self> {
+        Setting::Power.expect(matches!(self, Self::Tweedie(_)), || "is only for the tweedie model".into())?;
+        Self::of_power(power).ok_or_else(|| Error::Setting {
+            name: Setting::Power,
+            problem: format!("must be from 1 to 2, not {power}"),
+        })
+    }
+}
 
 /// How the weights are found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -115,17 +133,19 @@ pub struct Settings {
     pub model: Option<Loss>,
     /// How the weights are found.
     pub solver: Solver,
-    /// The step of [`Solver::Gd`]. By default a stable one, derived from the data.
+    /// The step of [`Solver::Gd`]. By default a stable one, derived from the data; 1 for the perceptron.
     pub learning_rate: Option<f64>,
-    /// The epochs of [`Solver::Gd`]; 100 by default.
+    /// The epochs of [`Solver::Gd`]; 100 by default. The perceptron takes at most these, or 1,000.
     pub epochs: Option<usize>,
     /// Rows per step of [`Solver::Gd`], reshuffled each epoch. By default all, in their order.
     pub batch_size: Option<usize>,
+    /// Whether steps in batches, and the perceptron's, take the rows in a new order each epoch.
+    pub shuffle: bool,
     /// Where to start.
     pub init: Init,
     /// The units of the penalty and the steps.
     pub scale: Scale,
-    /// The L2 penalty. By default 1 / (sum of row weights) for logistic and softmax with
+    /// The L2 penalty. By default 1 / (sum of row weights) for logistic, softmax and svm with
     /// [`Solver::Auto`], and otherwise 0.
     pub l2: Option<f64>,
     /// The L1 penalty.
@@ -165,6 +185,7 @@ impl Default for Settings {
             learning_rate: None,
             epochs: None,
             batch_size: None,
+            shuffle: true,
             init: Init::Zeros,
             scale: Scale::Standard,
             l2: None,
@@ -201,6 +222,21 @@ impl Settings {
         if let ClassWeight::Each(weights) = &self.class_weight {
             weights.iter().try_for_each(|&weight| Setting::ClassWeight.at_least_zero(weight))?;
         }
+        if self.is_perceptron() {
+            let unwanted = [
+                (Setting::L2, self.l2.is_some_and(|l2| l2 > 0.0)),
+                (Setting::L1, self.l1 > 0.0),
+                (Setting::CrossValidation, self.cross_validation.is_some()),
+                (Setting::BatchSize, self.batch_size.is_some_and(|size| size > 1)),
+                (Setting::Positive, self.positive),
+                (Setting::Tolerance, self.tolerance.is_some()),
+            ];
+            return unwanted.into_iter().try_for_each(|(setting, is_given)| {
+                setting.expect(!is_given, || {
+                    "is not for the perceptron, which follows one rule a row at a time; try svm".into()
+                })
+            });
+        }
         let is_descent = self.solver == Solver::Gd;
         Setting::Positive.expect(!(self.positive && is_descent), || "needs the auto solver".into())?;
         if let Some(validation) = &self.cross_validation {
@@ -223,6 +259,19 @@ impl Settings {
     }
 
     pub(crate) fn epochs(&self) -> usize {
-        self.epochs.unwrap_or(100)
+        self.epochs.unwrap_or(if self.is_perceptron() { 1000 } else { 100 })
+    }
+
+    fn is_perceptron(&self) -> bool {
+        self.model == Some(Loss::Perceptron)
+    }
+
+    /// With the perceptron spelled out as what it is: descent on one row at a time.
+    pub(crate) fn resolved(&self) -> Cow<'_, Self> {
+        if !self.is_perceptron() {
+            return Cow::Borrowed(self);
+        }
+        let learning_rate = self.learning_rate.or(Some(1.0));
+        Cow::Owned(Self { solver: Solver::Gd, batch_size: Some(1), learning_rate, ..self.clone() })
     }
 }

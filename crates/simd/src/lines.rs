@@ -16,9 +16,9 @@ use crate::window::Window;
 pub(crate) fn work<T: Float>(data: &Data<T>) -> usize {
     let exp = 20 + 4 * size_of::<T>();
     match data.loss.link() {
-        Link::Identity => 8 * data.outputs,
+        Link::Identity | Link::Sign => 8 * data.outputs,
         Link::Softmax => exp * (data.outputs + 1),
-        Link::Sigmoid => 3 * exp * data.outputs,
+        Link::Sigmoid | Link::Log => 3 * exp * data.outputs,
     }
 }
 
@@ -100,6 +100,12 @@ impl<T: Float> Lines<'_, T> {
     #[inline(always)]
     pub fn residuals<S: Simd>(&mut self, simd: S, data: &Data<T>, biases: &[T], ahead: &mut Prefetcher) {
         let (count, mut done) = (self.rows.count(), 0);
+        if data.loss.link() == Link::Log || data.target_width > data.outputs {
+            let (scores, losses) = self.lines.split_at_mut(self.stride);
+            scores[..count].iter_mut().for_each(|score| *score += biases[0]);
+            ahead.leap(count.div_ceil(lanes::<T, S>()) * work(data));
+            return data.single_output_losses(self.rows, &mut scores[..count], &mut losses[..count]);
+        }
         if const { !emulated::<T, S>() } && count >= Vector::<T, S, WIDE>::ROWS {
             done = count - count % Vector::<T, S, WIDE>::ROWS;
             self.by_vectors::<S, WIDE>(simd, data, biases, 0..done, ahead);
@@ -140,7 +146,7 @@ impl<T: Float> Lines<'_, T> {
                     };
                     let loss = if let &[bias] = biases {
                         let mut score = Vector::load(simd, &scores[first..]) + Vector::splat(simd, bias);
-                        let loss = data.loss.residuals(
+                        let loss = data.loss.residuals_of_several(
                             &mut score,
                             &column(simd, &data.targets, rows, targets),
                             weight,
@@ -153,7 +159,7 @@ impl<T: Float> Lines<'_, T> {
                             width => gather(simd, &data.targets, width, rows, targets, count),
                         }
                         let mut scores = biased::<T, S, N>(simd, &mut scores[first..], stride, biases);
-                        data.loss.residuals(
+                        data.loss.residuals_of_several(
                             &mut scores,
                             &Column::new(simd, targets, count, data.target_width),
                             weight,

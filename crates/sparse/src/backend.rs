@@ -1,9 +1,9 @@
 //! The back end over compressed rows.
 
-use monolayer_core::order::{self, BLOCK};
+use monolayer_core::order::BLOCK;
 use monolayer_core::tree::{Schedule, Tree};
 use monolayer_core::{
-    Backend, BackendError, Data, Float, Kernels, Loss, ROWS_AHEAD, Rows, Scratch, Step, Sums, Want,
+    Backend, BackendError, Data, Float, Kernels, ROWS_AHEAD, Rows, Scratch, Step, Sums, Want,
     descend_by_passes, vectorized,
 };
 
@@ -67,7 +67,7 @@ impl<'a, T: Float> SparseBackend<'a, T> {
                 plain::forget_if_weightless(data.weight(row), scores);
             }
             let mut gradient = vec![T::ZERO; data.outputs];
-            Sums { loss: residuals(data, rows, scores, &mut gradient), gradient }
+            Sums { loss: data.residuals(rows, scores, &mut gradient), gradient }
         };
         if want == Want::Loss {
             let leaf = |index, scratch: &mut Scratch<T>, sums: &mut Sums<T>| {
@@ -116,22 +116,6 @@ impl<'a, T: Float> SparseBackend<'a, T> {
             step.move_biases(biases, &z, rate);
         }
     }
-}
-
-/// [`Data::residuals`]. For the commonest model the rows are lined up, so that they fill vectors.
-pub fn residuals<T: Float>(data: &Data<T>, rows: Rows, scores: &mut [T], bias_sums: &mut [T]) -> f64 {
-    if (data.loss, data.outputs) != (Loss::Logistic, 1) {
-        return data.residuals(rows, scores, bias_sums);
-    }
-    let (mut targets, mut losses) = ([T::ZERO; BLOCK], [T::ZERO; BLOCK]);
-    for (row, (target, weight)) in rows.iter().zip(targets.iter_mut().zip(&mut losses)) {
-        (*target, *weight) = (data.targets[row], data.weight(row));
-    }
-    vectorized!(for ((score, &target), loss) in scores.iter_mut().zip(&targets).zip(&mut losses) {
-        *loss = Loss::Logistic.residuals(std::slice::from_mut(score), &[target][..], *loss);
-    });
-    order::sum_columns(scores, bias_sums);
-    order::sum(&losses[..rows.count()], T::widen)
 }
 
 impl<T: Float> Backend<T> for SparseBackend<'_, T> {

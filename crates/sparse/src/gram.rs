@@ -70,11 +70,11 @@ pub(crate) fn compute<T: Float>(
         let Some(scorer) = &scorer else { return };
         let [scores] = scratch.parts([weights.len() * data.outputs]);
         scorer.scores(&sparse.matrix, blocks[index], scores);
-        vectorized!(sparse.level, _ => for (weight, scores) in weights.iter_mut().zip(scores.chunks_mut(data.outputs)) {
-                    forget_if_weightless(*weight, scores);
-        data.loss.predict(scores);
-                    *weight *= data.loss.curvature(scores);
-                });
+        let rows = blocks[index].iter().zip(weights).zip(scores.chunks_mut(data.outputs));
+        vectorized!(sparse.level, _ => for ((row, weight), scores) in rows {
+            forget_if_weightless(*weight, scores);
+            *weight *= data.loss.curvature(scores, data.target(row));
+        });
     };
     let weights = sparse.threads.fold(blocks.len(), BLOCK * sparse.row_nanoseconds(data.outputs), leaf);
     match request.in_f64 {

@@ -24,7 +24,7 @@ mod stream;
 mod sums;
 mod tile;
 
-pub use backend::{Method, SparseBackend, residuals};
+pub use backend::{Method, SparseBackend};
 pub use compressed::{Compressed, Indices, Malformed};
 pub use owned::Owned;
 pub use scores::Scorer;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use monolayer::derivatives::{Derivative, Derivatives, Request, derivatives};
 use monolayer::{Engine, Link, Loss, Targets};
+use monolayer_core::Curved;
 use monolayer_core::order::{RUN, scores_in_strands};
 use monolayer_core::vectorized;
 
@@ -26,6 +27,10 @@ impl Curvature {
         let mut sample = Sample::correlated(rows, features * (1 + usize::from(is_subset)), outputs.max(2), 8);
         if loss.targets() == Targets::Real {
             sample = Sample::of_values(sample.values, sample.width, normal(rows, outputs, 9).concat());
+        } else if loss.link() == Link::Log {
+            let least = if loss.targets() == Targets::Positive { 0.1 } else { 0.0 };
+            let amounts = normal(rows, 1, 9).concat().into_iter().map(|y| y.max(least)).collect();
+            sample = Sample::of_values(sample.values, sample.width, amounts);
         }
         sample.weights = (1..=rows).map(|row| (row % 9) as f64 / 7.0).collect();
         let spread = 3.0 / (features as f64).sqrt();
@@ -164,7 +169,9 @@ impl HessianProduct {
         let (mut moves, mut quadratic, mut sums) = (Matrix::new(), 0.0, Vec::new());
         for i in 0..w.len() {
             moves.push(scores(&self.step, &u[i]));
-            quadratic += w[i] * self.curvature.loss.hessian_product(&h[i], &mut moves[i]).quadratic;
+            // Only the reach, which is no sum, needs the scores.
+            let row = Curved { scores: &[], targets: &[], hessian: &h[i] };
+            quadratic += w[i] * self.curvature.loss.hessian_product(row, &mut moves[i]).quadratic;
         }
         for entry in 0..self.step.len() {
             let (k, j) = (entry / u[0].len(), entry % u[0].len());

@@ -1,7 +1,7 @@
 //! From scores to predictions, and back.
 
 use super::outputs::{Outputs, largest};
-use crate::math::{Lanes, exp, log};
+use crate::math::{Lanes, exp, log, saturating_exp};
 
 /// How scores `z` become predictions `p`: the inverse of the link function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +12,10 @@ pub enum Link {
     Sigmoid,
     /// `p = softmax(z)`. Adding one number to all of a row's scores changes nothing.
     Softmax,
+    /// `p = exp(z)`, for one output.
+    Log,
+    /// The scores are left as they are. The sign of one, or the largest of several, names the class.
+    Sign,
 }
 
 impl Link {
@@ -19,7 +23,12 @@ impl Link {
     #[inline(always)]
     pub fn predict<V: Lanes, O: Outputs<V> + ?Sized>(self, scores: &mut O) {
         match self {
-            Self::Identity => {}
+            Self::Identity | Self::Sign => {}
+            Self::Log => {
+                for output in 0..scores.count() {
+                    scores.set(output, saturating_exp(scores.at(output)));
+                }
+            }
             Self::Sigmoid => {
                 for output in 0..scores.count() {
                     scores.set(output, Sigmoid::of(scores.at(output)).minus(scores.at(0).constant(0.0)));
@@ -41,19 +50,27 @@ impl Link {
         }
     }
 
-    /// Replaces predictions by finite scores that give them. Softmax's sum to zero.
+    /// Replaces mean targets by the finite scores that suit them. Softmax's sum to zero.
     pub fn invert(self, predictions: &mut [f64]) {
-        let log = |probability: f64| log(probability.max(1e-12));
+        let of_share = |share: f64| log(share.max(1e-12));
         match self {
             Self::Identity => {}
-            Self::Sigmoid => predictions.iter_mut().for_each(|p| *p = log(*p) - log(1.0 - *p)),
+            Self::Log => predictions.iter_mut().for_each(|p| *p = log(*p)),
+            Self::Sign => predictions.iter_mut().for_each(|p| *p = sign(*p)),
+            Self::Sigmoid => predictions.iter_mut().for_each(|p| *p = of_share(*p) - of_share(1.0 - *p)),
             Self::Softmax => {
-                predictions.iter_mut().for_each(|p| *p = log(*p));
+                predictions.iter_mut().for_each(|p| *p = of_share(*p));
                 let mean = predictions.iter().sum::<f64>() / predictions.len() as f64;
                 predictions.iter_mut().for_each(|score| *score -= mean);
             }
         }
     }
+}
+
+/// −1 for the target 0, and +1 for 1.
+#[inline(always)]
+pub(super) fn sign<V: Lanes>(y: V) -> V {
+    y + y - y.constant(1.0)
 }
 
 /// `σ(z)` and `1 − σ(z)`, kept as the smaller and the larger so that neither loses digits.

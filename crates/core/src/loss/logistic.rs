@@ -1,11 +1,14 @@
 //! Logistic regression: `p = σ(z)`, and the loss is `−y log p − (1 − y) log(1 − p)`.
 
-use super::definition::{Convexity, Definition, Properties, Response, Targets, diagonal_product};
+use super::definition::{
+    Convexity, Curved, Definition, Properties, Response, Targets, diagonal_product, longest,
+};
 use super::link::{Link, Sigmoid};
 use super::outputs::{Outputs, sum_over_outputs};
 use crate::float::Float;
 use crate::math::{Lanes, log};
 
+#[derive(Clone, Copy)]
 pub(super) struct Logistic;
 
 impl Definition for Logistic {
@@ -16,11 +19,13 @@ impl Definition for Logistic {
         convexity: Convexity::Convex,
         greatest_curvature: 0.25,
         is_cross_entropy: true,
+        can_separate: true,
+        is_penalised: true,
     };
 
     #[inline(always)]
     #[allow(clippy::redundant_closure, reason = "a function passed by name is not inlined")]
-    fn residuals<V: Lanes, O: Outputs<V> + ?Sized>(scores: &mut O, targets: &O, weight: V) -> V {
+    fn residuals<V: Lanes, O: Outputs<V> + ?Sized>(self, scores: &mut O, targets: &O, weight: V) -> V {
         sum_over_outputs(
             scores,
             targets,
@@ -31,21 +36,21 @@ impl Definition for Logistic {
     }
 
     #[inline(always)]
-    fn curvature<T: Float>(p: T) -> T {
+    fn curvature<T: Float>(self, z: T, _: T) -> T {
+        let p = Sigmoid::of(z).minus(T::ZERO);
         p * (T::ONE - p)
     }
 
     #[inline(always)]
-    fn hessian(scores: &mut [f64], _: &[f64]) {
+    fn hessian(self, scores: &mut [f64], _: &[f64]) {
         scores.iter_mut().for_each(|z| *z = Sigmoid::of(*z).slope());
     }
 
     /// The conjugate is the negative entropy of `p + H δ`, in which neither `p` nor `1 − p` has
     /// changed by more than `|δ|` of itself.
     #[inline(always)]
-    fn hessian_product(hessian: &[f64], step: &mut [f64]) -> Response {
-        let reach = step.iter().fold(0.0, |reach: f64, step| reach.max(step.abs()));
-        Response { reach, ..diagonal_product(hessian, step) }
+    fn hessian_product(self, row: Curved, step: &mut [f64]) -> Response {
+        Response { reach: longest(step), ..diagonal_product(row.hessian, step) }
     }
 }
 

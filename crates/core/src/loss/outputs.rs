@@ -37,8 +37,17 @@ pub(super) fn largest<V: Lanes, O: Outputs<V> + ?Sized>(scores: &O) -> V {
     top
 }
 
+/// The target of one of so many outputs. A single one for several is a class index, and stands for its one-hot code.
+#[inline(always)]
+pub(super) fn target<V: Lanes, O: Outputs<V> + ?Sized>(targets: &O, output: usize, outputs: usize) -> V {
+    if targets.count() >= outputs {
+        return targets.at(output);
+    }
+    let class = targets.at(0);
+    class.if_equal(class.constant(output as f64), class.constant(1.0), class.constant(0.0))
+}
+
 /// The residuals of a loss that is a sum over outputs, where `each(z, y)` is one's loss and residual.
-/// A single target for several outputs is a class index, and stands for its one-hot code.
 #[inline(always)]
 pub(super) fn sum_over_outputs<V: Lanes, O: Outputs<V> + ?Sized>(
     scores: &mut O,
@@ -46,14 +55,9 @@ pub(super) fn sum_over_outputs<V: Lanes, O: Outputs<V> + ?Sized>(
     weight: V,
     each: impl Fn(V, V) -> (V, V),
 ) -> V {
-    let (is_class, mut total) = (targets.count() < scores.count(), weight.constant(0.0));
+    let mut total = weight.constant(0.0);
     for output in 0..scores.count() {
-        let y = if is_class {
-            targets.at(0).if_equal(weight.constant(output as f64), weight.constant(1.0), weight.constant(0.0))
-        } else {
-            targets.at(output)
-        };
-        let (loss, residual) = each(scores.at(output), y);
+        let (loss, residual) = each(scores.at(output), target(targets, output, scores.count()));
         scores.set(output, residual * weight);
         total = total + loss;
     }

@@ -1,11 +1,12 @@
 //! A sigmoid with squared error: `p = σ(z)`, and the loss is `½ (p − y)²`, which is not convex in `z`.
 
-use super::definition::{Convexity, Definition, Properties, Response, Targets, diagonal_product};
+use super::definition::{Convexity, Curved, Definition, Properties, Response, Targets, diagonal_product};
 use super::link::{Link, Sigmoid};
 use super::outputs::{Outputs, sum_over_outputs};
 use crate::float::Float;
 use crate::math::Lanes;
 
+#[derive(Clone, Copy)]
 pub(super) struct SigmoidMse;
 
 impl Definition for SigmoidMse {
@@ -16,11 +17,13 @@ impl Definition for SigmoidMse {
         convexity: Convexity::NonConvex,
         greatest_curvature: 0.08,
         is_cross_entropy: false,
+        can_separate: false,
+        is_penalised: false,
     };
 
     #[inline(always)]
     #[allow(clippy::redundant_closure, reason = "a function passed by name is not inlined")]
-    fn residuals<V: Lanes, O: Outputs<V> + ?Sized>(scores: &mut O, targets: &O, weight: V) -> V {
+    fn residuals<V: Lanes, O: Outputs<V> + ?Sized>(self, scores: &mut O, targets: &O, weight: V) -> V {
         sum_over_outputs(
             scores,
             targets,
@@ -31,12 +34,13 @@ impl Definition for SigmoidMse {
     }
 
     #[inline(always)]
-    fn curvature<T: Float>(p: T) -> T {
+    fn curvature<T: Float>(self, z: T, _: T) -> T {
+        let p = Sigmoid::of(z).minus(T::ZERO);
         p * (T::ONE - p) * (p * (T::ONE - p))
     }
 
     #[inline(always)]
-    fn hessian(scores: &mut [f64], targets: &[f64]) {
+    fn hessian(self, scores: &mut [f64], targets: &[f64]) {
         for (z, &y) in scores.iter_mut().zip(targets) {
             // σ′² + (p − y) σ″, where σ″ = −2 σ′ (p − ½).
             let sigmoid = Sigmoid::of(*z);
@@ -46,8 +50,8 @@ impl Definition for SigmoidMse {
 
     /// Without convexity there is no dual point to keep feasible.
     #[inline(always)]
-    fn hessian_product(hessian: &[f64], step: &mut [f64]) -> Response {
-        diagonal_product(hessian, step)
+    fn hessian_product(self, row: Curved, step: &mut [f64]) -> Response {
+        diagonal_product(row.hessian, step)
     }
 }
 

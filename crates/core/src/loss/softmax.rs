@@ -1,11 +1,12 @@
 //! Softmax regression: `pₖ = exp(zₖ) / Σⱼ exp(zⱼ)`, and the loss is `−log p` of the right class.
 
-use super::definition::{Convexity, Definition, Properties, Response, Targets};
+use super::definition::{Convexity, Curved, Definition, Properties, Response, Targets};
 use super::link::Link;
 use super::outputs::{Outputs, largest};
 use crate::float::Float;
 use crate::math::{Lanes, exp, log};
 
+#[derive(Clone, Copy)]
 pub(super) struct Softmax;
 
 impl Definition for Softmax {
@@ -16,11 +17,13 @@ impl Definition for Softmax {
         convexity: Convexity::Convex,
         greatest_curvature: 0.5,
         is_cross_entropy: true,
+        can_separate: true,
+        is_penalised: true,
     };
 
     /// The wrong classes are summed apart from the right one, so a nearly sure row keeps its digits.
     #[inline(always)]
-    fn residuals<V: Lanes, O: Outputs<V> + ?Sized>(scores: &mut O, targets: &O, weight: V) -> V {
+    fn residuals<V: Lanes, O: Outputs<V> + ?Sized>(self, scores: &mut O, targets: &O, weight: V) -> V {
         let (class, top) = (targets.at(0), largest(scores));
         let (zero, one) = (class.constant(0.0), class.constant(1.0));
         let (mut right_score, mut index) = (scores.at(0), zero);
@@ -50,18 +53,18 @@ impl Definition for Softmax {
     }
 
     #[inline(always)]
-    fn curvature<T: Float>(p: T) -> T {
+    fn curvature<T: Float>(self, p: T, _: T) -> T {
         p * (T::ONE - p)
     }
 
     #[inline(always)]
-    fn hessian(scores: &mut [f64], _: &[f64]) {
+    fn hessian(self, scores: &mut [f64], _: &[f64]) {
         Link::Softmax.predict(scores);
     }
 
     /// `(H δ)ₖ = pₖ (δₖ − p·δ)`. The conjugate is the negative entropy of `p + H δ`.
     #[inline(always)]
-    fn hessian_product(p: &[f64], step: &mut [f64]) -> Response {
+    fn hessian_product(self, Curved { hessian: p, .. }: Curved, step: &mut [f64]) -> Response {
         // Measured from the likeliest class, a nearly sure row's mean step keeps its digits.
         let likeliest = (1..p.len()).fold(0, |best, class| if p[class] > p[best] { class } else { best });
         let origin = step[likeliest];

@@ -28,13 +28,12 @@ const F64: &str = "using real = double;
 fn prelude(float: &str, size: &str) -> String {
     let (types, arithmetic) =
         if float == "f32" { (F32, trace::source::<f32>()) } else { (F64, trace::source::<f64>()) };
-    let losses = Loss::ALL.map(|loss| format!("{loss:?} = {}", loss as u32)).join(", ");
+    let softmax = arguments::loss_code(Loss::Softmax);
     format!(
         "using u32 = unsigned; using u64 = unsigned long long; using f64 = double;
         {types}
         using Reals = real *; using Indices = const u32 *;
-        constexpr u32 BLOCK = {BLOCK}, RUN = {RUN}, STRANDS = {STRANDS}, SIZE = {size};
-        enum {{ {losses} }};
+        constexpr u32 BLOCK = {BLOCK}, RUN = {RUN}, STRANDS = {STRANDS}, SIZE = {size}, SOFTMAX = {softmax};
         {}{arithmetic}",
         arguments::SOURCE
     )

@@ -6,7 +6,9 @@ use std::marker::PhantomData;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use monolayer_core::math::{self, Constants};
-use monolayer_core::{Float, Lanes, Loss, Outputs};
+use monolayer_core::{Float, Lanes, Loss, Outputs, Power};
+
+use crate::arguments::loss_code;
 
 thread_local! {
     /// The expression of each value made so far.
@@ -96,11 +98,15 @@ pub fn source<T: Float>() -> String {
         format!("__device__ inline real {name}(real x) {{\n{}return {result};\n}}\n", declarations())
     };
     let mut source = function("exponential", math::exp) + &function("logarithm", math::log);
-    source += "__device__ inline real elementwise_loss(u32 loss, real &z, real y) {\n";
+    source += "__device__ inline real elementwise_loss(const Batch &batch, real &z, real y) {\n";
     for loss in Loss::ALL.into_iter().filter(|&loss| loss != Loss::Softmax) {
-        let mut z = value::<T>("z");
-        let total = loss.residuals(&mut z, &value("y"), value("1"));
-        source += &format!("if (loss == {loss:?}) {{\n{}z = {z};\nreturn {total};\n}}\n", declarations());
+        let (mut z, y) = (value::<T>("z"), value("y"));
+        let (total, residual) = match loss {
+            Loss::Tweedie(_) => Power::loss_and_residual(["batch.rising", "batch.falling"].map(value), z, y),
+            _ => (loss.residuals(&mut z, &y, value("1")), z),
+        };
+        let (code, body) = (loss_code(loss), declarations());
+        source += &format!("if (batch.loss == {code}) {{\n{body}z = {residual};\nreturn {total};\n}}\n");
     }
     source + "return 0;\n}\n"
 }

@@ -4,7 +4,7 @@ mod gpu;
 #[cfg(target_os = "linux")]
 mod imitation;
 
-use monolayer_core::{Data, Features, Float, Loss};
+use monolayer_core::{Data, Features, Float, Link, Loss};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -18,12 +18,15 @@ fn noise<T: Float>(count: usize, seed: u64, size: f64) -> Vec<T> {
     (0..count).map(|_| T::narrow(generator.random_range(-size..size))).collect()
 }
 
-/// Odd cases have shifts and row weights, and every third has a target for each output.
+/// Odd cases have shifts and row weights, and every third has a target for each output, or an offset.
 fn data<T: Float>(values: &[T], width: usize, outputs: usize, case: usize) -> Data<'_, T> {
     let rows = values.len() / width;
-    let loss = Loss::ALL[case / 2 % if outputs == 1 { 3 } else { 4 }];
-    let classes = outputs > 1 && (loss == Loss::Softmax || !case.is_multiple_of(3));
-    let target_width = if classes { 1 } else { outputs };
+    let unsuited = if outputs == 1 { Link::Softmax } else { Link::Log };
+    let mut losses =
+        Loss::ALL.into_iter().chain(Loss::of_power(1.2)).filter(|loss| loss.link() != unsuited).cycle();
+    let (loss, is_third) = (losses.nth(case / 2).unwrap(), case.is_multiple_of(3));
+    let classes = outputs > 1 && (loss == Loss::Softmax || !is_third);
+    let target_width = if classes { 1 } else { outputs + usize::from(outputs == 1 && is_third) };
     let target = |u: f64| T::narrow(if classes { (u.abs() * outputs as f64).floor() } else { u.abs() });
     let odd = case % 2 == 1;
     Data {

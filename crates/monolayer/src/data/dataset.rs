@@ -1,6 +1,6 @@
 //! Features with their targets and weights, borrowed from the caller.
 
-use monolayer_core::Rows;
+use monolayer_core::{Link, Loss, Rows, Targets};
 
 use super::matrix::Matrix;
 use crate::error::{Error, Result, require};
@@ -16,7 +16,7 @@ pub enum Target<'a> {
         /// The classes, sorted.
         labels: &'a [Label],
     },
-    /// Numbers. For the sigmoid models they must be between 0 and 1.
+    /// Numbers. For the sigmoid models they must be between 0 and 1, and under a log link not negative.
     Values {
         /// `width` numbers per row.
         values: &'a [f64],
@@ -63,6 +63,40 @@ impl<'a> Dataset<'a> {
             Target::Classes { codes, .. } => codes[row] as usize,
             Target::Values { .. } => 0,
         }
+    }
+
+    /// A row's first target value, or its class.
+    pub(crate) fn first_target(&self, row: usize) -> f64 {
+        match self.target {
+            Target::Classes { codes, .. } => codes[row].into(),
+            Target::Values { values, width } => values[row * width],
+        }
+    }
+
+    /// Checks, after [`Self::check`], that the offsets suit `loss`, and under a log link the targets.
+    pub(crate) fn check_targets(&self, loss: Loss, first_row: usize) -> Result<()> {
+        let (name, rows) = (loss.properties().name, self.selected());
+        let outputs = match self.target {
+            Target::Classes { labels, .. } => loss.outputs(labels.len()),
+            Target::Values { width, .. } => width,
+        };
+        self.matrix.check_offsets(rows, (loss.link(), outputs), first_row)?;
+        let (Link::Log, Target::Values { values, .. }) = (loss.link(), self.target) else { return Ok(()) };
+        require!(outputs == 1, "{name} takes one target, not {outputs}");
+        // Only Poisson's loss can do without the logarithm of a tiny target.
+        let (least, most) = if self.matrix.is_f32() { (1e-37, 1e30) } else { (1e-307, 1e140) };
+        let range = if loss == Loss::Poisson { 0.0..=most } else { least..=most };
+        let takes_zero = loss.targets() == Targets::NonNegative;
+        let is_valid = |y: f64| range.contains(&y) || y == 0.0 && takes_zero;
+        let Some(row) = rows.iter().find(|&row| !is_valid(values[row]) && self.weight(row) > 0.0) else {
+            return Ok(());
+        };
+        let rule = match values[row] {
+            0.0 => format!("{name} needs targets above 0; tweedie takes zeros too"),
+            ..0.0 => format!("{name} needs targets {}", if takes_zero { "of at least 0" } else { "above 0" }),
+            _ => "it is too large or too small to compute with; change its units".into(),
+        };
+        Err(Error::InvalidValue { what: "target", row: first_row + row, value: values[row], rule })
     }
 
     /// Checks all but the matrix, which the first pass over it checks. Messages count from `first_row`.

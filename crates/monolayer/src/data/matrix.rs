@@ -3,7 +3,8 @@
 use std::num::NonZero;
 use std::sync::Arc;
 
-use monolayer_core::{Float, Moments, Rows};
+use monolayer_core::math::log;
+use monolayer_core::{Float, Link, Moments, Rows, vectorized};
 use monolayer_parallel::Threads;
 use monolayer_sparse::{Compressed, Indices};
 
@@ -35,6 +36,7 @@ impl<'a> From<&'a [f64]> for Values<'a> {
 pub struct Matrix<'a> {
     pub(crate) values: Typed<'a>,
     pub(crate) origin: Option<&'a [f64]>,
+    pub(super) offsets: Option<&'a [f64]>,
 }
 
 impl<'a> Matrix<'a> {
@@ -46,7 +48,7 @@ impl<'a> Matrix<'a> {
         };
         require!(width > 0, "there are no features");
         require!(length % width == 0, "{length} values do not make whole rows of {width} features");
-        Ok(Self { values, origin: None })
+        Ok(Self { values, origin: None, offsets: None })
     }
 
     /// Compressed sparse rows: row `i` has the `values` and `columns` from `starts[i]` up to `starts[i + 1]`.
@@ -74,7 +76,7 @@ impl<'a> Matrix<'a> {
                 Typed::F64(Storage::Sparse(Compressed::new(Some(values), columns, starts, width)?))
             }
         };
-        Ok(Self { values, origin: None })
+        Ok(Self { values, origin: None, offsets: None })
     }
 
     /// A [sparse](Self::sparse) matrix whose every entry is a 1 of type `T`.
@@ -88,7 +90,7 @@ impl<'a> Matrix<'a> {
             4 => Typed::F32(Storage::Sparse(Compressed::new(None, columns, starts, width)?)),
             _ => Typed::F64(Storage::Sparse(Compressed::new(None, columns, starts, width)?)),
         };
-        Ok(Self { values, origin: None })
+        Ok(Self { values, origin: None, offsets: None })
     }
 
     /// Says that `origin` was subtracted from each row, as [`narrow`] does. Models stay in the first units.
@@ -96,6 +98,43 @@ impl<'a> Matrix<'a> {
         let fits = origin.len() == self.width() && origin.iter().all(|value| value.is_finite());
         require!(fits, "the origin must be {} finite numbers", self.width());
         Ok(Self { origin: Some(origin), ..self })
+    }
+
+    /// Adds a number to each row's score, after the bias: a feature whose weight is held at 1. It is for
+    /// models with one output, in fits and predictions alike. An exposure goes in by its [logarithm](log_exposures).
+    pub fn with_offsets(self, offsets: &'a [f64]) -> Result<Self> {
+        require!(
+            offsets.len() == self.rows(),
+            "there are {} rows but {} offsets",
+            self.rows(),
+            offsets.len()
+        );
+        Ok(Self { offsets: Some(offsets), ..self })
+    }
+
+    /// Each row's offset, if there are any.
+    pub fn offsets(&self) -> Option<&'a [f64]> {
+        self.offsets
+    }
+
+    /// Checks that any offsets of `rows` suit a model. Messages count from `first_row`.
+    pub(crate) fn check_offsets(
+        &self,
+        rows: Rows,
+        (link, outputs): (Link, usize),
+        first_row: usize,
+    ) -> Result<()> {
+        let Some(offsets) = self.offsets else { return Ok(()) };
+        require!(outputs == 1, "an offset or exposure needs a model with one output, and this has {outputs}");
+        let (most, advice) = match link {
+            Link::Log => (200.0, ", as it is added to the logarithm of the mean; is it an exposure?"),
+            _ => (1e30, ""),
+        };
+        let Some(row) = rows.iter().find(|&row| !(-most..=most).contains(&offsets[row])) else {
+            return Ok(());
+        };
+        let rule = format!("it must be from -{most:?} to {most:?}{advice}");
+        Err(Error::InvalidValue { what: "offset", row: first_row + row, value: offsets[row], rule })
     }
 
     /// Features in a row.
@@ -129,7 +168,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// What narrowing subtracts: the mean of each column that is far from zero.
-    pub(super) fn offsets(&self) -> Result<Vec<f64>> {
+    pub(super) fn far_means(&self) -> Result<Vec<f64>> {
         let (rows, alone) = (Rows::Span(0, self.rows()), Threads::new(NonZero::new(1)));
         if rows.count() == 0 {
             return Ok(vec![0.0; self.width()]);
@@ -144,10 +183,24 @@ impl<'a> Matrix<'a> {
     }
 }
 
+/// The [offsets](Matrix::with_offsets) that make a model with a log link predict in proportion to each row's exposure.
+pub fn log_exposures(exposures: &[f64]) -> Result<Vec<f64>> {
+    if let Some(row) = exposures.iter().position(|exposure| !(1e-80..=1e80).contains(exposure)) {
+        let value = exposures[row];
+        let rule = if value > 0.0 { "it must be from 1e-80 to 1e80" } else { "it must be above 0" };
+        return Err(Error::InvalidValue { what: "exposure", row, value, rule: rule.into() });
+    }
+    let mut offsets = exposures.to_vec();
+    vectorized!(for offset in &mut offsets {
+        *offset = log(*offset);
+    });
+    Ok(offsets)
+}
+
 /// Narrows a matrix to `f32`, and returns it with the origin for [`Matrix::with_origin`]. A column
 /// far from zero has its mean subtracted first, or narrowing would keep the offset and lose the rest.
 pub fn narrow(values: &[f64], width: usize) -> Result<(Vec<f32>, Vec<f64>)> {
-    let origin = Matrix::new(values, width)?.offsets()?;
+    let origin = Matrix::new(values, width)?.far_means()?;
     let mut narrowed = Vec::with_capacity(values.len());
     for row in values.chunks(width) {
         narrowed.extend(row.iter().zip(&origin).map(|(value, origin)| (value - origin) as f32));

@@ -41,14 +41,14 @@ impl<T: Float> SparseMatrix<T> {
             any.downcast_ref::<Owned<f32>>().map(|owned| Typed::F32(Storage::Sparse(owned.borrowed())));
         let double =
             || any.downcast_ref::<Owned<f64>>().map(|owned| Typed::F64(Storage::Sparse(owned.borrowed())));
-        Matrix { values: single.or_else(double).expect("a float is f32 or f64"), origin: None }
+        Matrix { values: single.or_else(double).expect("a float is f32 or f64"), origin: None, offsets: None }
     }
 }
 
 impl SparseMatrix<f32> {
     /// What [`narrow`](crate::narrow) makes of the same values, without the zeros.
     pub fn narrow(matrix: Matrix) -> Result<(Self, Vec<f64>)> {
-        let (mut origin, mut narrowed) = (matrix.offsets()?, Self::new(matrix.width())?);
+        let (mut origin, mut narrowed) = (matrix.far_means()?, Self::new(matrix.width())?);
         let (shift, mut shifted, mut entries) = (Shift::new(&origin), Vec::new(), Vec::new());
         for row in 0..matrix.rows() {
             typed!(matrix.values, storage => match storage {

@@ -30,7 +30,7 @@ pub fn fit_observed(data: &Dataset, settings: &Settings, observer: &mut Observer
 /// Fits a model on `engine`, in place of the back end and threads that the settings name.
 pub fn fit_on(data: &Dataset, settings: &Settings, engine: Engine, observer: &mut Observer) -> Result<Fit> {
     let (_floats, mut monitor) = begin(settings, observer)?;
-    let local = &mut *rows::open(data, 0, engine.clone())?;
+    let (local, settings) = (&mut *rows::open(data, 0, engine.clone())?, &*settings.resolved());
     let problem = Problem::new(local, settings)?;
     let (coordinates, monitor) = (&Coordinates::new(&problem), &mut monitor);
     if let Some(batch_size) = settings.batch_size {

@@ -301,7 +301,9 @@ fn inverse_factor(cholesky: &Cholesky) -> Vec<f64> {
 
 fn target(data: &Dataset, row: usize, output: usize) -> f64 {
     match data.target {
-        Target::Values { values, width } => values[row * width + output],
+        Target::Values { values, width } => {
+            values[row * width + output] - data.matrix.offsets().map_or(0.0, |offsets| offsets[row])
+        }
         Target::Classes { .. } => unreachable!("least squares has a target of values"),
     }
 }

@@ -1,5 +1,7 @@
 //! What comes out of a fit.
 
+use monolayer_core::{Link, Loss};
+
 use crate::engine::BackendChoice;
 use crate::error::Result;
 use crate::model::Model;
@@ -120,9 +122,20 @@ impl Fit {
             Stop::Stalled => warnings.push(
                 "the fit did not converge: rounding hid any further descent; try f64, or a larger l2".into(),
             ),
+            Stop::Epochs if self.model.loss == Loss::Perceptron => warnings.push(
+                "the perceptron still made mistakes in its last epoch, so its weights have not settled; \
+                 svm and logistic need no separable classes"
+                    .into(),
+            ),
             Stop::Converged | Stop::Epochs => {}
         }
-        if self.separable {
+        if self.separable && self.model.loss.link() == Link::Log {
+            warnings.push(
+                "some zeros are separable from the other rows, as when a level has only zeros, \
+                 so larger weights would always fit better; set l2 to bound them"
+                    .into(),
+            );
+        } else if self.separable {
             warnings.push(
                 "the classes are separable, in all rows or some, so larger weights would always fit better; set l2 to bound them"
                     .into(),

@@ -2,6 +2,8 @@
 
 use monolayer_core::math::{exp, log};
 
+use monolayer_core::Link;
+
 use crate::error::{Result, Setting};
 use crate::problem::{Objective, Penalty};
 use crate::settings::Solver;
@@ -36,7 +38,7 @@ pub(super) fn default_strengths(objective: &mut Objective) -> Result<Vec<f64>> {
     let unit = problem.penalty_of(1.0);
     let (strongest, weakest) = if unit.l1 > 0.0 {
         // From the steepest slope at zero on, every weight is zero.
-        let point = coordinates.constant_guess();
+        let point = best_without_weights(objective)?;
         let mut gradient = vec![0.0; point.len()];
         objective.evaluate(&point, &mut gradient)?;
         let pull = |slope: f64| if problem.settings.positive { -slope } else { slope.abs() };
@@ -48,7 +50,7 @@ pub(super) fn default_strengths(objective: &mut Objective) -> Result<Vec<f64>> {
         (steepest, steepest * if problem.summary.rows < problem.summary.features { 0.01 } else { 1e-4 })
     } else {
         let scale = coordinates.typical_penalty_scale();
-        let variance = 1.0 / (scale * scale * unit.l2);
+        let variance = problem.loss_unit() / (scale * scale * unit.l2);
         (
             variance * if problem.spec.loss.is_quadratic() { 10.0 } else { 1.0 },
             0.03 * variance / problem.summary.rows as f64,
@@ -60,4 +62,18 @@ pub(super) fn default_strengths(objective: &mut Objective) -> Result<Vec<f64>> {
     let count = STRENGTHS[usize::from(unit.l1 == 0.0)];
     let step = log(weakest / strongest) / (count - 1) as f64;
     Ok((0..count).map(|index| strongest * exp(step * index as f64)).collect())
+}
+
+fn best_without_weights(objective: &mut Objective) -> Result<Vec<f64>> {
+    let (problem, mut point) = (objective.coordinates.problem, objective.coordinates.constant_guess());
+    // With offsets, the bias of a model of classes has no closed form.
+    if problem.summary.has_offsets && matches!(problem.spec.loss.link(), Link::Sigmoid | Link::Sign) {
+        let penalty = objective.penalty;
+        solver::follow_path(objective, &[Penalty { l2: 0.0, l1: 1e150 }], &mut |solution, _| {
+            point[0] = solution.point[0];
+            Ok(())
+        })?;
+        objective.penalty = penalty;
+    }
+    Ok(point)
 }

@@ -14,8 +14,8 @@ use crate::label::Label;
 /// or thread count, so equal fits are equal files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
-    /// Which of the four models it is.
-    #[serde(rename = "model")]
+    /// Which model it is. The file has its name as `model`, and Tweedie's `power`.
+    #[serde(flatten)]
     pub loss: Loss,
     /// A name for each feature: `x1`, `x2` … unless the caller sets others.
     pub features: FeatureNames,

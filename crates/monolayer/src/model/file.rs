@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
+use monolayer_core::Link;
 use serde::{Deserialize, Serialize};
 
 use super::definition::Model;
@@ -10,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::output::OutputFile;
 
 /// The newest version of the model file. A model is written in the oldest one that holds it, which is 1 unless
-/// its encoding has a `format` of its own.
+/// its encoding has a `format` of its own, or its link is one that format 1 lacks.
 pub const FORMAT: u64 = 2;
 /// Nobody reads more weights than this, so a larger model is written without white space.
 const MOST_INDENTED: usize = 10_000;
@@ -33,7 +34,9 @@ impl Model {
     /// The text of the model file.
     pub fn to_json(&self) -> Result<String> {
         self.check()?;
-        let format = self.encoding.as_ref().and_then(|encoding| encoding["format"].as_u64()).unwrap_or(1);
+        let least = if matches!(self.loss.link(), Link::Log | Link::Sign) { 2 } else { 1 };
+        let format =
+            self.encoding.as_ref().and_then(|encoding| encoding["format"].as_u64()).unwrap_or(1).max(least);
         let written = Written { format, digest: self.digest(), model: self };
         let is_readable = self.outputs() * self.width() <= MOST_INDENTED;
         (if is_readable { serde_json::to_string_pretty(&written) } else { serde_json::to_string(&written) })

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use monolayer_core::hardware::StandardFloats;
 use monolayer_core::order::{BLOCK, dot};
-use monolayer_core::{Features, Float, Level, Link, Loss, Rows, Scratch, vectorized};
+use monolayer_core::{Features, Float, Level, Link, Loss, Properties, Rows, Scratch, vectorized};
 use monolayer_parallel::{Threads, row_nanoseconds};
 use monolayer_sparse::{Scorer, Shift};
 
@@ -17,9 +17,10 @@ use crate::label::Label;
 /// What to compute for each row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
-    /// `W x + b`, one per output.
+    /// `W x + b`, one per output, plus any [offset](Matrix::with_offsets).
     Scores,
     /// For a model of classes, a probability per class, summing to 1. Otherwise a value per output.
+    /// Svm and the perceptron have none.
     Predictions,
 }
 
@@ -90,6 +91,7 @@ impl<'a> Predictor<'a> {
     /// [`Self::classes`] and [`Self::predict`], from one computation of the scores.
     pub fn classes_and_probabilities(&self, matrix: Matrix) -> Result<(Vec<u32>, Vec<f64>)> {
         require!(!self.model.classes.is_empty(), "the model predicts values, not classes");
+        self.check_predictions()?;
         let (outputs, width) = (self.model.outputs(), self.width(Output::Predictions));
         let (mut classes, mut probabilities) = (vec![0; matrix.rows()], vec![0.0; matrix.rows() * width]);
         let mut rows: Vec<_> = classes.iter_mut().zip(probabilities.chunks_mut(width)).collect();
@@ -101,6 +103,12 @@ impl<'a> Predictor<'a> {
         Ok((classes, probabilities))
     }
 
+    fn check_predictions(&self) -> Result<()> {
+        let Properties { name, link, .. } = self.model.loss.properties();
+        require!(link != Link::Sign, "{name} gives scores and classes, not probabilities");
+        Ok(())
+    }
+
     /// A row's class, and its probability of each, from scores that are overwritten.
     #[inline(always)]
     pub(super) fn classify<T: Float>(&self, scores: &mut [T], probabilities: &mut [f64]) -> usize {
@@ -108,7 +116,8 @@ impl<'a> Predictor<'a> {
         self.model.loss.predict(scores);
         match self.model.loss.link() {
             Link::Sigmoid => one_vs_rest(scores, scores.len(), probabilities),
-            Link::Softmax | Link::Identity => {
+            Link::Sign => (0..).zip(&mut *probabilities).for_each(|(other, out)| *out = f64::from(other == class)),
+            Link::Softmax | Link::Identity | Link::Log => {
                 probabilities.iter_mut().zip(scores).for_each(|(out, p)| *out = p.widen())
             }
         }
@@ -133,6 +142,9 @@ impl<'a> Predictor<'a> {
             "the output needs room for {} rows of {width}",
             rows.count()
         );
+        if output == Output::Predictions {
+            self.check_predictions()?;
+        }
         let link = if output == Output::Scores { Loss::IDENTITY_LINK } else { self.model.loss };
         let against_rest = link.link() == Link::Sigmoid && !self.model.classes.is_empty();
         typed!(matrix.values, values => self.run(matrix, values, rows, link, out, |predictions, late_bias, out| {
@@ -165,6 +177,7 @@ impl<'a> Predictor<'a> {
             "the model takes {width} features, but the data has {}",
             matrix.width()
         );
+        matrix.check_offsets(rows, (model.loss.link(), outputs), 0)?;
         if rows.count() == 0 {
             return Ok(());
         }
@@ -180,6 +193,11 @@ impl<'a> Predictor<'a> {
         let is_late = model.loss.link() == Link::Identity && size_of::<T>() == 4;
         let late_bias = if is_late { std::mem::replace(&mut bias, vec![0.0; outputs]) } else { Vec::new() };
         let parameters: Vec<T> = model.rows().chain([&bias[..]]).flat_map(T::narrow_all).collect();
+
+        // A kernel adds no offsets and would hide an overflowing mean, so then it gives only the scores.
+        let is_plain = matrix.offsets().is_none() && link.link() != Link::Log;
+        let (link, late_link) =
+            if is_plain { (link, Link::Identity) } else { (Loss::IDENTITY_LINK, link.link()) };
 
         let (shift, threads) = (narrowed_shift::<T>(&shift), Threads::new(thread_count(self.threads)?));
         let (sparse_shift, room) =
@@ -212,10 +230,29 @@ impl<'a> Predictor<'a> {
                 for (block, out) in out.chunks_mut(BLOCK * per_row).enumerate() {
                     let rows = rows.part(index * share, share).block(block);
                     predictions.resize(rows.count() * outputs, T::ZERO);
-                    if !predict(rows, scratch, predictions) {
+                    let mut is_finite = predict(rows, scratch, predictions);
+                    let mut late_offsets = Vec::new();
+                    match (matrix.offsets(), &late_bias[..]) {
+                        (Some(offsets), [bias]) => {
+                            late_offsets.extend(rows.iter().map(|row| bias + offsets[row]))
+                        }
+                        (Some(offsets), _) => rows
+                            .iter()
+                            .zip(&mut *predictions)
+                            .for_each(|(row, z)| *z += T::narrow(offsets[row])),
+                        (None, _) => {}
+                    }
+                    if !is_plain {
+                        is_finite &= apply_to_single_scores(late_link, predictions);
+                    }
+                    if !is_finite {
                         all_finite.store(false, Ordering::Relaxed);
                     }
-                    finish(predictions, &late_bias, out);
+                    finish(
+                        predictions,
+                        if late_offsets.is_empty() { &late_bias } else { &late_offsets },
+                        out,
+                    );
                 }
             },
         );
@@ -244,6 +281,13 @@ pub fn check_cutoff(cutoff: f64, loss: Loss, classes: usize) -> Result<()> {
 
 /// Writes a block's predictions, and says whether every score was finite.
 type BlockPredictor<'a, T> = dyn Fn(Rows, &mut Scratch<T>, &mut [T]) -> bool + Sync + 'a;
+
+/// Turns the scores of one output into predictions, and says whether none overflowed.
+fn apply_to_single_scores<T: Float>(link: Link, scores: &mut [T]) -> bool {
+    let fits = link != Link::Log || scores.iter().all(|score| score.widen() <= T::MATH.exp_ceiling);
+    vectorized!(link.predict(scores));
+    fits
+}
 
 fn all(matrix: Matrix) -> Rows<'static> {
     Rows::Span(0, matrix.rows())

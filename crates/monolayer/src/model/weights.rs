@@ -40,6 +40,8 @@ impl<'a> Weights<'a> {
         let (width, outputs, classes) = (self.width, self.outputs(), self.classes.len());
         let classes_fit = match self.loss.targets() {
             Targets::Real => classes == 0,
+            Targets::NonNegative | Targets::Positive => classes == 0 && outputs == 1,
+            Targets::AgainstRest => classes == outputs.max(2),
             Targets::Classes => classes == outputs && outputs > 1,
             Targets::UnitInterval => classes == 0 || classes == outputs.max(2),
         };

@@ -134,7 +134,10 @@ impl<'a> Coordinates<'a> {
         let Problem { settings, summary, spec, .. } = self.problem;
         let mut point = vec![0.0; spec.outputs * self.per_output()];
         match &settings.init {
-            Init::Zeros if settings.solver == Solver::Auto && settings.bias => {
+            // Under a log link, a mean of 1 can be too far off for any fixed step.
+            Init::Zeros
+                if settings.bias && (settings.solver == Solver::Auto || spec.loss.link() == Link::Log) =>
+            {
                 return Ok(self.constant_guess());
             }
             Init::Zeros => {}
@@ -143,6 +146,9 @@ impl<'a> Coordinates<'a> {
                     (Random::stream(settings.seed, Purpose::Start), (self.per_output() as f64).sqrt());
                 for (value, &mean_square) in point.iter_mut().zip(self.mean_square.iter().cycle()) {
                     *value = if mean_square > 0.0 { random.normal() / size } else { 0.0 };
+                }
+                if spec.loss.link() == Link::Log {
+                    point[0] += self.constant_guess()[0];
                 }
             }
             Init::Model(model) => {
@@ -180,11 +186,15 @@ impl<'a> Coordinates<'a> {
         Ok(point)
     }
 
-    /// The best point with no weights.
+    /// The best point with no weights; for classes with offsets, one near it.
     pub fn constant_guess(&self) -> Vec<f64> {
-        let Problem { settings, spec, .. } = self.problem;
+        let Problem { settings, spec, sizes, columns, .. } = self.problem;
         let mut scores = self.problem.mean_targets();
         spec.loss.link().invert(&mut scores);
+        scores[0] = match spec.loss.link() {
+            Link::Log => sizes.best_bias(),
+            _ => scores[0] - sizes.offsets[0] / columns.weight,
+        };
         let mut point = vec![0.0; spec.outputs * self.per_output()];
         for (entries, score) in point.chunks_mut(self.per_output()).zip(scores).filter(|_| settings.bias) {
             entries[0] = score;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use monolayer_core::{Float, Loss, Moments, Spread, Targets, vectorized};
+use monolayer_core::{Float, Link, Loss, Moments, Spread, Targets, vectorized};
 
 use crate::data::is_offset;
 use crate::error::{Error, Result, Setting, require};
 use crate::named::Named;
-use crate::rows::{ColumnMoments, DataSummary, PassSpec, RowSums};
+use crate::rows::{ColumnMoments, DataSummary, PassSpec, RowSums, TargetSizes};
 use crate::settings::{ClassWeight, Init, Scale, Settings, Solver};
 
 /// The largest power of two up to a positive number. Dividing by it rounds nothing.
@@ -40,6 +40,7 @@ pub(crate) struct Problem<'a> {
     /// Each column's standard deviation; 0 if its values differ by no more than rounding.
     pub deviations: Vec<f64>,
     pub targets: Option<Moments>,
+    pub sizes: TargetSizes,
     /// The values other than zero in an average row.
     pub non_zeros: f64,
     /// A row weight in the user's units is this many times the back end's.
@@ -58,7 +59,8 @@ impl<'a> Problem<'a> {
         // Weights near 1 cannot overflow or vanish in f32.
         let weight_unit = power_of_two(mean_weight * 1.5);
         class_factors.iter_mut().for_each(|factor| *factor /= weight_unit);
-        let (columns, targets) = columns(rows, &summary, &class_factors)?;
+        let ColumnMoments { features: columns, targets, sizes } =
+            columns(rows, &summary, loss, &class_factors)?;
 
         let in_batches = settings.batch_size.is_some();
         let shift = (0..summary.features).map(|column| {
@@ -105,6 +107,7 @@ impl<'a> Problem<'a> {
             columns,
             deviations,
             targets,
+            sizes,
             weight_unit,
         })
     }
@@ -112,7 +115,8 @@ impl<'a> Problem<'a> {
     /// The same problem on other rows, with statistics from those alone.
     pub fn on_other_rows(&self, rows: &mut dyn RowSums) -> Result<Self> {
         let summary = summary(rows, self.settings)?;
-        let (columns, targets) = columns(rows, &summary, &self.spec.class_factors)?;
+        let ColumnMoments { features: columns, targets, sizes } =
+            columns(rows, &summary, self.spec.loss, &self.spec.class_factors)?;
         let deviations = deviations(&columns, &summary);
         Ok(Self {
             summary,
@@ -121,6 +125,7 @@ impl<'a> Problem<'a> {
             deviations,
             columns,
             targets,
+            sizes,
             ..*self
         })
     }
@@ -162,7 +167,7 @@ impl<'a> Problem<'a> {
     /// The penalty that the settings ask for.
     pub fn penalty(&self) -> Penalty {
         let Settings { l2, l1, solver, .. } = *self.settings;
-        let has_default = solver == Solver::Auto && self.spec.loss.properties().is_cross_entropy;
+        let has_default = solver == Solver::Auto && self.spec.loss.properties().is_penalised;
         let default = if has_default { 1.0 / self.total_weight() } else { 0.0 };
         Penalty { l2: l2.map_or(default, |l2| l2 / self.penalty_divisor()), l1: l1 / self.penalty_divisor() }
     }
@@ -185,9 +190,49 @@ impl<'a> Problem<'a> {
         self.columns.weight * self.weight_unit
     }
 
+    /// The root mean square of the rows' offsets.
+    pub fn offset_size(&self) -> f64 {
+        (self.sizes.offsets[1] / self.columns.weight).sqrt()
+    }
+
+    /// The loss's unit: under a log link the rows' mean curvature at a good fit, and otherwise 1.
+    pub fn loss_unit(&self) -> f64 {
+        if self.spec.loss.link() == Link::Log { self.sizes.curvatures[0] / self.columns.weight } else { 1.0 }
+    }
+
+    /// A bound on a row's curvature. A log link has none, so this is the curvature of the rows that
+    /// have most of it, where the mean loss is `loss`. A row's is at most twice its loss and `2 yᵃ`.
+    pub fn greatest_curvature(&self, loss: f64) -> f64 {
+        let [sum, squares] = self.sizes.curvatures;
+        match self.spec.loss.link() {
+            Link::Log => (squares / sum).max(self.loss_unit()) + 8.0 * loss,
+            _ => self.spec.loss.properties().greatest_curvature,
+        }
+    }
+
+    /// The same for the one row that has most.
+    pub fn single_row_curvature(&self) -> f64 {
+        match self.spec.loss.link() {
+            Link::Log => self.loss_unit() * self.sizes.largest / self.mean_targets()[0],
+            _ => self.spec.loss.properties().greatest_curvature,
+        }
+    }
+
+    /// About the most that the rows' mean curvature can be, where the objective is `value`.
+    pub fn mean_curvature(&self, value: f64) -> f64 {
+        // A row's cross-entropy is more than its curvature.
+        if self.spec.loss.has_probabilities() { value.min(1.0) } else { self.greatest_curvature(value) }
+    }
+
+    /// Whether some row's loss could fall for ever: that of a class, or under a log link of a zero.
+    pub fn can_separate(&self) -> bool {
+        let has_zeros = || self.targets.as_ref().is_some_and(|targets| targets.density(0) < 1.0);
+        self.spec.loss.properties().can_separate && (self.spec.loss.link() != Link::Log || has_zeros())
+    }
+
     /// For each output, whether its best bias is infinite, as that of a class without rows is.
     pub fn absent_outputs(&self) -> Vec<bool> {
-        let has_range = self.spec.loss.targets() != Targets::Real;
+        let has_range = !matches!(self.spec.loss.link(), Link::Identity | Link::Log);
         self.mean_targets().iter().map(|&mean| has_range && (mean == 0.0 || mean == 1.0)).collect()
     }
 
@@ -246,9 +291,13 @@ fn summary(rows: &mut dyn RowSums, settings: &Settings) -> Result<DataSummary> {
 fn columns(
     rows: &mut dyn RowSums,
     summary: &DataSummary,
+    loss: Loss,
     class_factors: &[f64],
-) -> Result<(Moments, Option<Moments>)> {
-    let ColumnMoments { features, targets } = rows.moments(class_factors)?;
+) -> Result<ColumnMoments> {
+    let moments = rows.moments(loss, class_factors)?;
+    let (features, is_all_zero) =
+        (&moments.features, loss.link() == Link::Log && moments.sizes.largest == 0.0);
+    require!(!is_all_zero, "every target is 0 in the rows to fit; {} needs one above 0", loss.name());
     // Sums of a column, and its weight, must stay far from the ends of the type's range. Tiny
     // `f32` columns are no mistake, since real embeddings have dead dimensions: see `is_vanishing`.
     let (least, most) = if summary.is_f32 { (0.0, 1e30) } else { (1e-140, 1e140) };
@@ -260,7 +309,7 @@ fn columns(
     };
     match (0..summary.features).find(|&column| !usable(column)) {
         Some(feature) => Err(Error::OutOfRange { feature }),
-        None => Ok((features, targets)),
+        None => Ok(moments),
     }
 }
 
@@ -270,8 +319,10 @@ fn model(summary: &DataSummary, settings: &Settings) -> Result<(Loss, usize)> {
     let loss = settings.model.unwrap_or(Loss::for_classes(classes));
     let name = loss.name();
     match loss.targets() {
-        Targets::Real => require!(classes == 0, "{name} needs numbers as its target, not classes"),
-        Targets::Classes => {
+        Targets::Real | Targets::NonNegative | Targets::Positive => {
+            require!(classes == 0, "{name} needs numbers as its target, not classes")
+        }
+        Targets::Classes | Targets::AgainstRest => {
             require!(classes > 0, "{name} needs classes as its target; for numbers, use linear")
         }
         Targets::UnitInterval => {
@@ -281,6 +332,9 @@ fn model(summary: &DataSummary, settings: &Settings) -> Result<(Loss, usize)> {
             )
         }
     }
+    Setting::Model.expect(loss != Loss::Perceptron || settings.batch_size == Some(1), || {
+        "cannot be perceptron on a cluster, a path or folds: it steps a row at a time, with no penalty; try svm".into()
+    })?;
     Setting::Positive
         .expect(!settings.positive || loss.is_quadratic(), || "is only for the linear model".into())?;
     let applies = classes > 0 || settings.class_weight == ClassWeight::Equal;

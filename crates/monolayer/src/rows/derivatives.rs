@@ -337,18 +337,18 @@ impl Block<'_> {
         *out = Derivatives { value: sums.loss, sums: sums.gradient, ..Derivatives::default() };
     }
 
-    fn row_hessians(&self) -> Vec<f64> {
-        self.losses.hessians(|| match self.job.uncentred {
+    fn own_scores(&self) -> Vec<f64> {
+        match self.job.uncentred {
             Some(scores) => scores(self.rows),
             None => self.scores(&self.job.request.at),
-        })
+        }
     }
 
     fn hessian_product(&self, step: &[f64], out: &mut Derivatives) {
         let (PassSpec { outputs, .. }, width) = (self.job.spec, self.job.width);
         let mut moves = self.scores(step);
         Response { quadratic: out.value, reach: out.reach } =
-            self.losses.respond(&self.row_hessians(), &mut moves);
+            self.losses.respond(|| self.own_scores(), &mut moves);
         out.sums.resize(step.len(), 0.0);
         let left = Strided { values: &moves, row_stride: 1, column_stride: *outputs };
         let right = Tile { values: self.u, stride: width };
@@ -360,8 +360,11 @@ impl Block<'_> {
     /// and `−w pₖ uⱼ × pₗ uₘ` between two, so nothing is subtracted and a nearly sure row keeps its digits.
     fn hessian(&self, outputs: &[OutputEntries], panel: Range<usize>, room: &mut [f64], out: &mut [f64]) {
         let (count, width, depth) = (self.job.spec.outputs, self.job.width, self.rows.count());
-        let (h, is_coupled, stride) =
-            (self.row_hessians(), self.job.spec.loss.link() == Link::Softmax, padded(panel.end));
+        let (h, is_coupled, stride) = (
+            self.losses.hessians(|| self.own_scores()),
+            self.job.spec.loss.link() == Link::Softmax,
+            padded(panel.end),
+        );
         let is_in_place = OutputEntries::are_in_place(outputs, self.job.spec);
         let outputs = || outputs.iter().filter(|own| own.first < panel.end);
         let (band, room) = room.split_at_mut(depth * BAND_STRIDE);

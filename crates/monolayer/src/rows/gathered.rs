@@ -16,6 +16,7 @@ pub(crate) struct Gathered {
     labels: Vec<Label>,
     codes: Vec<u32>,
     targets: Vec<f64>,
+    offsets: Vec<f64>,
 }
 
 impl Gathered {
@@ -34,6 +35,7 @@ impl Gathered {
             values,
             width,
             weights: rows.iter().map(|row| data.weight(row)).collect(),
+            offsets: data.matrix.offsets().iter().flat_map(|all| rows.iter().map(|row| all[row])).collect(),
             ..Self::default()
         };
         match data.target {
@@ -52,6 +54,7 @@ impl Gathered {
         self.weights.extend(&more.weights);
         self.codes.extend(&more.codes);
         self.targets.extend(&more.targets);
+        self.offsets.extend(&more.offsets);
     }
 
     pub fn dataset(&self) -> Result<Dataset<'_>> {
@@ -62,9 +65,8 @@ impl Gathered {
             },
             _ => Target::Classes { codes: &self.codes, labels: &self.labels },
         };
-        Ok(Dataset {
-            weights: Some(&self.weights),
-            ..Dataset::new(Matrix::new(&self.values[..], self.width)?, target)
-        })
+        let plain = Matrix::new(&self.values[..], self.width)?;
+        let matrix = if self.offsets.is_empty() { plain } else { plain.with_offsets(&self.offsets)? };
+        Ok(Dataset { weights: Some(&self.weights), ..Dataset::new(matrix, target) })
     }
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use monolayer_core::tree::{InOrder, Schedule, Totals};
 use monolayer_core::{
-    Backend, BackendError, Data, Features, Float, Moments, Rows, Scratch, Step, Sums, Want, gram,
+    Backend, BackendError, Data, Features, Float, Loss, Moments, Rows, Scratch, Step, Sums, Want, gram,
 };
 use monolayer_sparse::Sparse;
 
 use super::derivatives::{self, Derivative, Derivatives};
 use super::spec::PassSpec;
 use super::sums::{ColumnMoments, DataSummary, RowSums};
+use super::target_sizes::TargetSizes;
 use super::uncentred::{Buffers, Reader};
 use crate::data::{Dataset, Storage, Target, narrowed_shift, typed};
 use crate::engine::{BackendChoice, Engine};
@@ -80,9 +81,16 @@ impl<'a, T: Float> LocalRows<'a, T> {
 
     fn for_backend(&self, spec: &PassSpec) -> Data<'a, T> {
         let weights = self.weights(&spec.class_factors);
-        let (targets, target_width) = match self.data.target {
-            Target::Classes { codes, .. } => (codes.iter().map(|&code| T::narrow(code.into())).collect(), 1),
-            Target::Values { values, width } => {
+        let with_offsets = spec.targets_with_offsets(&self.data, Rows::Span(0, self.data.matrix.rows()));
+        let (targets, target_width) = match (with_offsets, self.data.target) {
+            (Some((targets, width)), _) => {
+                let inverse = 1.0 / spec.target_unit;
+                (targets.iter().map(|target| T::narrow(target * inverse)).collect(), width)
+            }
+            (None, Target::Classes { codes, .. }) => {
+                (codes.iter().map(|&code| T::narrow(code.into())).collect(), 1)
+            }
+            (None, Target::Values { values, width }) => {
                 let (mut offsets, inverse) = (spec.target_offset.iter().cycle(), 1.0 / spec.target_unit);
                 let rescaled = |y: &f64| T::narrow((y - offsets.next().unwrap_or(&0.0)) * inverse);
                 let mut targets: Arc<[T]> = values.iter().map(rescaled).collect();
@@ -163,6 +171,7 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
             rows: rows.count(),
             features,
             is_f32: size_of::<T>() == 4,
+            has_offsets: data.matrix.offsets().is_some(),
             origin: data.matrix.origin.map_or_else(|| vec![0.0; features], <[f64]>::to_vec),
             labels,
             class_totals,
@@ -171,7 +180,8 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
         })
     }
 
-    fn moments(&mut self, class_factors: &[f64]) -> Result<ColumnMoments> {
+    fn moments(&mut self, loss: Loss, class_factors: &[f64]) -> Result<ColumnMoments> {
+        self.data.check_targets(loss, self.first_row)?;
         let (weights, matrix, threads) =
             (self.weights(class_factors), self.data.matrix, &self.engine.threads);
         let features = match &self.sparse {
@@ -183,11 +193,19 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
         }
         let targets = match self.data.target {
             Target::Values { values, width } => {
+                let less =
+                    |offsets: &[f64]| values.iter().zip(offsets).map(|(y, offset)| y - offset).collect();
+                let rests: Option<Vec<f64>> = matrix.offsets().filter(|_| loss.is_quadratic()).map(less);
+                let values = rests.as_deref().unwrap_or(values);
                 Some(Moments::of(values, width, weights.as_deref(), self.data.selected(), threads))
             }
             Target::Classes { .. } => None,
         };
-        Ok(ColumnMoments { features, targets })
+        Ok(ColumnMoments {
+            features,
+            targets,
+            sizes: TargetSizes::of(&self.data, loss, class_factors, threads),
+        })
     }
 
     fn pass(&mut self, spec: &Arc<PassSpec>, parameters: &[f64], want: Want) -> Result<Sums<f64>> {

@@ -8,9 +8,12 @@ mod losses;
 pub mod remote;
 mod spec;
 mod sums;
+mod target_sizes;
 mod uncentred;
 
 pub(crate) use self::gathered::Gathered;
 pub(crate) use self::local::{InMemory, open};
 pub(crate) use self::spec::PassSpec;
 pub(crate) use self::sums::{ColumnMoments, DataSummary, RowSums};
+pub(crate) use self::target_sizes::TargetSizes;
+pub use self::target_sizes::best_constant;

@@ -18,7 +18,7 @@ use monolayer_core::hardware::StandardFloats;
 pub use monolayer_core::order::BLOCK;
 use monolayer_core::tree::{Partial, Tree, add};
 pub use monolayer_core::tree::{cover, sibling};
-use monolayer_core::{Sums, Want, gram};
+use monolayer_core::{Loss, Sums, Want, gram};
 use serde::{Deserialize, Serialize};
 
 use super::derivatives::{self, Derivatives};
@@ -62,7 +62,7 @@ pub struct Answer(Reply);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Request {
     Summary,
-    Moments(Vec<f64>),
+    Moments(Loss, Vec<f64>),
     Pass(Arc<PassSpec>, Vec<f64>, Want),
     Gram(Arc<PassSpec>, gram::Request),
     Derivatives(Arc<PassSpec>, derivatives::Request),
@@ -104,7 +104,7 @@ impl Source for Shard<'_> {
         let is_sampled = |block_stride: usize| (*first_row / BLOCK).is_multiple_of(block_stride);
         Ok(Answer(match &question.0 {
             Request::Summary => Reply::Summary(rows.summary()?, rows.backend()),
-            Request::Moments(class_factors) => Reply::Moments(rows.moments(class_factors)?),
+            Request::Moments(loss, class_factors) => Reply::Moments(rows.moments(*loss, class_factors)?),
             Request::Pass(spec, parameters, want) => Reply::Pass {
                 sums: rows.pass(spec, parameters, *want)?,
                 in_f32: *is_f32,
@@ -141,7 +141,9 @@ macro_rules! ask {
     ($rows:expr, $request:expr, $reply:pat => $result:expr) => {
         match $rows.source.ask(&Question($request))?.0 {
             $reply => Ok($result),
-            Reply::Mismatch => Err(Error::Pieces("they differ in width, float type, origin or classes")),
+            Reply::Mismatch => {
+                Err(Error::Pieces("they differ in width, float type, origin, offsets or classes"))
+            }
             _ => Err(Error::Pieces("the answer is to another question than the one asked")),
         }
     };
@@ -155,8 +157,8 @@ impl RowSums for RemoteRows<'_> {
         })
     }
 
-    fn moments(&mut self, class_factors: &[f64]) -> Result<ColumnMoments> {
-        ask!(self, Request::Moments(class_factors.to_vec()), Reply::Moments(moments) => moments)
+    fn moments(&mut self, loss: Loss, class_factors: &[f64]) -> Result<ColumnMoments> {
+        ask!(self, Request::Moments(loss, class_factors.to_vec()), Reply::Moments(moments) => moments)
     }
 
     fn pass(&mut self, spec: &Arc<PassSpec>, parameters: &[f64], want: Want) -> Result<Sums<f64>> {
@@ -218,8 +220,8 @@ fn merge(left: &mut Reply, right: &Reply) -> Option<()> {
             Some(())
         }
         (Reply::Summary(left, _), Reply::Summary(right, _)) => {
-            let is_alike = (left.is_f32, left.target_width, &left.origin, &left.labels)
-                == (right.is_f32, right.target_width, &right.origin, &right.labels);
+            let is_alike = (left.is_f32, left.has_offsets, left.target_width, &left.origin, &left.labels)
+                == (right.is_f32, right.has_offsets, right.target_width, &right.origin, &right.labels);
             left.rows += right.rows;
             left.targets_in_unit_interval &= right.targets_in_unit_interval;
             add_widened(&mut left.class_totals, &right.class_totals, false).filter(|()| is_alike)
@@ -229,6 +231,7 @@ fn merge(left: &mut Reply, right: &Reply) -> Option<()> {
                 |all: &ColumnMoments| (all.features.mean.len(), all.targets.as_ref().map(|y| y.mean.len()));
             (widths(left) == widths(right)).then(|| {
                 left.features.merge(&right.features);
+                left.sizes.merge(&right.sizes);
                 left.targets.iter_mut().zip(&right.targets).for_each(|(left, right)| left.merge(right));
             })
         }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use monolayer_core::{Moments, Sums, Want, gram};
+use monolayer_core::{Loss, Moments, Sums, Want, gram};
 use serde::{Deserialize, Serialize};
 
 use super::derivatives::{self, Derivatives};
 use super::spec::PassSpec;
+use super::target_sizes::TargetSizes;
 use crate::data::Dataset;
 use crate::engine::{BackendChoice, Engine};
 use crate::error::Result;
@@ -17,8 +18,9 @@ pub(crate) trait RowSums {
     /// What the rows are, without a look at the matrix.
     fn summary(&mut self) -> Result<DataSummary>;
 
-    /// The statistics of the columns, with a factor on the weights of each class's rows.
-    fn moments(&mut self, class_factors: &[f64]) -> Result<ColumnMoments>;
+    /// The statistics of the columns, with a factor on the weights of each class's rows. It
+    /// checks that the matrix is finite, and that the targets suit `loss`.
+    fn moments(&mut self, loss: Loss, class_factors: &[f64]) -> Result<ColumnMoments>;
 
     /// The loss and its gradient, computed in the data's float type.
     fn pass(&mut self, spec: &Arc<PassSpec>, parameters: &[f64], want: Want) -> Result<Sums<f64>>;
@@ -41,6 +43,7 @@ pub(crate) struct DataSummary {
     pub rows: usize,
     pub features: usize,
     pub is_f32: bool,
+    pub has_offsets: bool,
     /// What was subtracted from each feature before it was stored.
     pub origin: Vec<f64>,
     /// Empty unless the target is classes.
@@ -54,6 +57,7 @@ pub(crate) struct DataSummary {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ColumnMoments {
     pub features: Moments,
-    /// Absent for a target of classes.
+    /// Absent for a target of classes. For least squares, any offsets are subtracted first.
     pub targets: Option<Moments>,
+    pub sizes: TargetSizes,
 }

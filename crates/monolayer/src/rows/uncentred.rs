@@ -53,12 +53,7 @@ impl<T: Float> Reader<'_, T> {
                         width: 1,
                         shift: None,
                     });
-                    out.value = monolayer_sparse::residuals(
-                        &block,
-                        Rows::Span(0, rows.count()),
-                        residuals,
-                        &mut out.sums,
-                    );
+                    out.value = block.residuals(Rows::Span(0, rows.count()), residuals, &mut out.sums);
                 })
             }
             Derivative::HessianProduct(step) => {
@@ -68,7 +63,7 @@ impl<T: Float> Reader<'_, T> {
                     let rows = rows.block(block);
                     factors.copy_from_slice(&moves(rows));
                     let losses = RowLosses::new(data, spec, rows);
-                    let response = losses.respond(&losses.hessians(|| scores(rows)), factors);
+                    let response = losses.respond(|| scores(rows), factors);
                     (out.value, out.reach) = (response.quadratic, response.reach);
                     order::sum_columns(factors, &mut out.sums);
                 })

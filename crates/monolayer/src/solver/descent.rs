@@ -2,7 +2,7 @@
 
 use monolayer_core::gram::row_start;
 use monolayer_core::math::{exp, log};
-use monolayer_core::{Link, Rows, Step, shrink};
+use monolayer_core::{Convexity, Link, Rows, Step, shrink};
 
 use super::cost::Cost;
 use super::solution::{Solution, Stop};
@@ -31,10 +31,12 @@ impl LossCurve {
             Link::Identity => {
                 problem.targets.as_ref().map_or(0.0, |y| 0.5 * y.squares.iter().sum::<f64>() / y.weight)
             }
+            Link::Log => problem.loss_unit(),
+            Link::Sign => outputs,
             Link::Softmax => log(outputs),
             Link::Sigmoid => outputs * std::f64::consts::LN_2,
         };
-        let rate = problem.settings.learning_rate.map_or_else(|| stable_rate(objective), Ok)?;
+        let rate = problem.settings.learning_rate.map_or_else(|| stable_rate(objective, start), Ok)?;
         Ok(Self { start, reference: start.max(plain), rate, losses: Vec::new() })
     }
 
@@ -46,7 +48,7 @@ impl LossCurve {
         if loss <= self.reference * if epoch == epochs { FAR_PAST.sqrt() } else { FAR_PAST } {
             return Ok(());
         }
-        let suggested = one_digit(stable_rate(objective)?.min(self.rate / 4.0));
+        let suggested = one_digit(stable_rate(objective, self.start)?.min(self.rate / 4.0));
         Err(Error::Diverged { epoch, start: self.start, loss, suggested })
     }
 
@@ -71,8 +73,9 @@ fn one_digit(value: f64) -> f64 {
     format!("{digit}e{exponent}").parse().unwrap_or(value)
 }
 
-/// The inverse of a bound on the objective's curvature; twice this is the edge of stability.
-fn stable_rate(objective: &mut Objective) -> Result<f64> {
+/// The inverse of a bound on the objective's curvature; twice this is the edge of stability. Under a
+/// log link there is no bound, and this is an estimate from the targets and the loss at the `start`.
+fn stable_rate(objective: &mut Objective, start: f64) -> Result<f64> {
     let Coordinates { problem, mean_square, .. } = objective.coordinates;
     let trace: f64 = mean_square.iter().sum();
     let mut largest = trace;
@@ -85,11 +88,13 @@ fn stable_rate(objective: &mut Objective) -> Result<f64> {
             2.0 * triangle.iter().map(|x| x * x).sum::<f64>() - diagonal.map(|x| x * x).sum::<f64>();
         largest = mean_square.iter().fold(squares.sqrt(), |most, &x| most.max(x)).min(trace);
     }
+    let mut in_scores = problem.greatest_curvature(start);
     if let Some(batch_size) = problem.settings.batch_size {
+        in_scores = in_scores.max(problem.single_row_curvature() / batch_size as f64);
         // One row's curvature is its own squared length, which the trace only gives on average.
         largest += 3.0 * trace / batch_size.min(problem.summary.rows) as f64;
     }
-    let curvature = problem.spec.loss.properties().greatest_curvature * largest + objective.penalty.l2;
+    let curvature = in_scores * largest + objective.penalty.l2;
     Ok(if curvature > 0.0 { 1.0 / curvature } else { 1.0 })
 }
 
@@ -113,7 +118,8 @@ pub(crate) fn full_batch(objective: &mut Objective, mut point: Vec<f64>) -> Resu
     Ok(curve.finish(point))
 }
 
-/// One step per batch, in the data's float type, with the rows reshuffled each epoch.
+/// One step per batch, in the data's float type, with the rows reshuffled each epoch. On the
+/// perceptron's loss, with one row in a batch, this is Rosenblatt's rule.
 pub(crate) fn in_batches(
     local: &mut dyn InMemory,
     rows: Rows,
@@ -143,7 +149,9 @@ pub(crate) fn in_batches(
     let mut random = Random::stream(problem.settings.seed, Purpose::Epochs);
     let stretch = (STRETCH / (parameters.len() + 256)).max(LEAST_ROWS).next_multiple_of(batch_size);
     for _ in 0..problem.settings.epochs() {
-        random.shuffle(&mut order);
+        if problem.settings.shuffle {
+            random.shuffle(&mut order);
+        }
         for order in order.chunks(stretch) {
             local.descend(&problem.spec, &mut parameters, order, batch_size, &step)?;
             monitor.report()?;
@@ -153,6 +161,10 @@ pub(crate) fn in_batches(
         let objective = &mut Objective::new(coordinates, local, monitor);
         let loss = objective.value(&point)?;
         curve.push(objective, loss)?;
+        // With no mistake left, the next epoch would have none.
+        if loss == 0.0 && problem.spec.loss.properties().convexity == Convexity::Count {
+            return Ok(Solution { stop: Stop::Converged, ..curve.finish(point) });
+        }
     }
     Ok(curve.finish(point))
 }

@@ -159,7 +159,8 @@ pub(super) fn from_gradient(objective: &Objective, at: &Iterate) -> Gap {
                     .map(|(slope, _)| 0.5 * (slope.abs() + rounding) * (slope.abs() + rounding))
                     .sum::<f64>();
         } else if !loss.properties().is_cross_entropy {
-            return f64::INFINITY;
+            let Mixture { share, pull, loss_term } = Mixture::new(objective, at, rounding);
+            return if share < 1.0 { weights(share * pull) + share * loss_term } else { f64::INFINITY };
         }
         // Mix a share ε of one fixed distribution into every row's probabilities, so that their mean
         // is the targets'. That moves v by at most 2ε, and takes at most that share of the entropy.
@@ -170,8 +171,51 @@ pub(super) fn from_gradient(objective: &Objective, at: &Iterate) -> Gap {
             share = share.max((slope + rounding) / (mean + slope)).max(rest);
             linear += (slope.abs() + rounding) * bias.abs();
         }
-        let size = monolayer_core::order::sum(&at.point, f64::abs);
+        let size = score_size(objective, at);
         weights(2.0 * share) + linear + share * (2.0 * size + problem.spec.outputs as f64)
     };
     Gap::between(bound(0.0), bound(at.rounding.in_gradient + absent), at.rounding.floor + 4.0 * absent)
+}
+
+/// A bound on the mean size of a score, added over the outputs.
+fn score_size(objective: &Objective, at: &Iterate) -> f64 {
+    monolayer_core::order::sum(&at.point, f64::abs) + objective.coordinates.problem.offset_size()
+}
+
+/// The residuals add up to zero once they are mixed with a share of fixed ones, whose sum has the other sign.
+struct Mixture {
+    share: f64,
+    /// The most that the fixed residuals and the true ones differ in an entry of `v`.
+    pull: f64,
+    /// A bound on the gap's first term at the fixed residuals. It is convex, so the mixture has that share of it.
+    loss_term: f64,
+}
+
+impl Mixture {
+    fn new(objective: &Objective, at: &Iterate, rounding: f64) -> Self {
+        let (problem, per_output) = (objective.coordinates.problem, objective.coordinates.per_output());
+        let mut slopes = at.gradient.clone();
+        objective.add_l2_gradient(-objective.penalty.l2, &at.point, &mut slopes);
+        let steepest = slopes.iter().fold(0.0, |steepest: f64, slope| steepest.max(slope.abs()));
+        if problem.spec.loss.link() == Link::Log {
+            // They are ±yᵃ/2. With t = z − log y, a row's term is its loss, ∓yᵃ t/2, and under yᵃ/5.
+            // By Fenchel's inequality the second is at most the other two.
+            let (mean, squares) = (problem.loss_unit(), problem.sizes.curvatures[1] / problem.columns.weight);
+            return Self {
+                share: 2.0 * (slopes[0].abs() + rounding) / mean,
+                pull: 0.5 * squares.sqrt().max(mean) + steepest,
+                loss_term: 2.0 * at.loss + 0.4 * mean,
+            };
+        }
+        // For the squared hinge they are those of the score 0 in one class, and 0 in the other.
+        let outputs = slopes.iter().step_by(per_output).zip(problem.mean_targets());
+        let shares = outputs
+            .filter(|(_, mean)| 0.0 < *mean && *mean < 1.0)
+            .map(|(slope, mean)| (slope.abs() + rounding) / (2.0 * mean.min(1.0 - mean)));
+        Self {
+            share: shares.fold(0.0, f64::max),
+            pull: 1.0 + steepest,
+            loss_term: at.loss + 2.0 * score_size(objective, at),
+        }
+    }
 }

@@ -45,7 +45,7 @@ pub(super) fn search(
     // even land where they all are: lower than here, and with no way on.
     let reach = match objective.coordinates.problem.spec.loss.properties().convexity {
         Convexity::Quadratic => f64::INFINITY,
-        Convexity::NonConvex => 1.0,
+        Convexity::NonConvex | Convexity::Count => 1.0,
         Convexity::Convex => 1e3,
     };
     let mut length = (reach * (1.0 + size(&from.point)) / size(direction)).min(1.0);

@@ -26,7 +26,7 @@ pub(super) fn run(objective: &mut Objective, rule: &mut StoppingRule, at: &mut I
                 break;
             }
         }
-        let system = NewtonSystem::new(objective, at, free_entries(objective, |_, _| true), 1)?;
+        let mut system = NewtonSystem::new(objective, at, free_entries(objective, |_, _| true), 1)?;
         let expected = Gap {
             computed: system.decrement,
             rounding: system.rounding(objective, at),
@@ -55,6 +55,7 @@ pub(super) fn run(objective: &mut Objective, rule: &mut StoppingRule, at: &mut I
             if is_settled && (rule.judge(objective, at, finding.gap) == Verdict::Converged || rule.is_met()) {
                 rule.is_separable = finding.is_separating;
                 if objective.penalty.is_none() && !finding.is_separating {
+                    system.refine(objective, at, rule.passes_left(objective))?;
                     system.remove_null_space(objective, at, 0.1 * rule.tolerance.required * at.value)?;
                 }
                 break;

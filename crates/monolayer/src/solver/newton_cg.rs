@@ -44,8 +44,7 @@ pub(super) fn estimate(
             break;
         }
     }
-    let may_separate =
-        objective.penalty.is_none() && objective.coordinates.problem.spec.loss.properties().is_cross_entropy;
+    let may_separate = objective.penalty.is_none() && objective.coordinates.problem.can_separate();
     let is_separating = may_separate
         && decrement <= enough
         && objective.hessian_product(&at.point, &step, 1)?.1.reach >= SEPARATING_REACH;

@@ -25,6 +25,8 @@ const LEAST_PIVOT: f64 = 1e-13;
 const MOST_GROUPS: usize = 16;
 /// Without convexity, a slope is judged as if the curvature were at least this share of the objective.
 const FLAT: f64 = 1e-3;
+/// A decrement of this share of the objective leaves the weights about ten digits.
+const REFINED: f64 = 1e-20;
 /// Under separation the reach is at least 1. Near a minimum it is close to 0.
 pub(super) const SEPARATING_REACH: f64 = 0.9;
 
@@ -68,7 +70,7 @@ pub(super) struct NewtonSystem {
 /// What [`NewtonSystem::bound`] found.
 pub(super) struct Finding {
     pub gap: Gap,
-    /// Whether some rows' probabilities could go to 0 or 1 at no cost to the others.
+    /// Whether some rows' probabilities could go to 0 or 1, or their means to 0, at no cost to the others.
     pub is_separating: bool,
 }
 
@@ -83,8 +85,7 @@ impl NewtonSystem {
         let (coordinates, penalty) = (objective.coordinates, objective.penalty);
         let (per_output, outputs) = (coordinates.per_output(), coordinates.problem.spec.outputs);
         let hessian = Symmetric::from_triangle(&objective.hessian(&at.point, &entries, 0, block_stride)?);
-        let is_softmax = coordinates.problem.spec.loss.link() == Link::Softmax;
-        let is_centred = |place: usize| is_softmax && (place == 0 || penalty.l1 == 0.0);
+        let is_centred = |place: usize| is_centred(objective, place);
         // Leaving out the output with most curvature keeps the digits of those with least.
         let mut curvatures = vec![0.0; outputs];
         entries
@@ -123,25 +124,47 @@ impl NewtonSystem {
         let diagonal =
             kept.iter().zip(&places).map(|(&index, &place)| hessian.diagonal(index) + ridge(place)).collect();
 
+        let mut system =
+            Self { entries, unknowns, cholesky, diagonal, block_stride, step: Vec::new(), decrement: 0.0 };
+        system.solve(objective, at);
+        Ok(system)
+    }
+
+    /// Sets the step and the decrement for the gradient at `at`.
+    fn solve(&mut self, objective: &Objective, at: &Iterate) {
+        let (per_output, outputs) =
+            (objective.coordinates.per_output(), objective.coordinates.problem.spec.outputs);
         let slopes: Vec<f64> =
-            unknowns.iter().map(|&entry| signed_gradient(objective, at, &at.gradient, entry)).collect();
+            self.unknowns.iter().map(|&entry| signed_gradient(objective, at, &at.gradient, entry)).collect();
         let mut solved = slopes.clone();
-        cholesky.solve(&mut solved);
+        self.cholesky.solve(&mut solved);
         let mut step = vec![0.0; at.point.len()];
-        unknowns.iter().zip(&solved).for_each(|(&entry, solved)| step[entry] = -solved);
-        for place in (1..per_output).filter(|&place| is_centred(place)) {
+        self.unknowns.iter().zip(&solved).for_each(|(&entry, solved)| step[entry] = -solved);
+        for place in (1..per_output).filter(|&place| is_centred(objective, place)) {
             let mean = step[place..].iter().step_by(per_output).sum::<f64>() / outputs as f64;
             step[place..].iter_mut().step_by(per_output).for_each(|entry| *entry -= mean);
         }
-        Ok(Self {
-            entries,
-            unknowns,
-            cholesky,
-            diagonal,
-            block_stride,
-            step,
-            decrement: dot(&slopes, &solved),
-        })
+        (self.step, self.decrement) = (step, dot(&slopes, &solved));
+    }
+
+    /// Takes whole steps with this Hessian for as long as they gain digits. An objective that has
+    /// converged leaves the weights only half of its own, and standard errors are read beside them.
+    pub fn refine(&mut self, objective: &mut Objective, at: &mut Iterate, most_passes: usize) -> Result<()> {
+        for _ in 0..most_passes {
+            let last = self.decrement;
+            if last <= (REFINED * at.value).max(self.rounding(objective, at) + at.rounding.floor) {
+                break;
+            }
+            let mut point = at.point.clone();
+            add_scaled(&mut point, 1.0, &self.step);
+            let next = Iterate::new(objective, point)?;
+            self.solve(objective, &next);
+            if !(self.decrement < 0.25 * last && next.value <= at.value + at.rounding.in_value) {
+                break;
+            }
+            *at = next;
+        }
+        Ok(())
     }
 
     /// What the gradient's rounding adds to the decrement.
@@ -209,7 +232,8 @@ impl NewtonSystem {
         residuals: &[f64],
         gradient: &[f64],
     ) -> Result<Finding> {
-        let loss = objective.coordinates.problem.spec.loss.properties();
+        let problem = objective.coordinates.problem;
+        let loss = problem.spec.loss.properties();
         let mut is_separating = reach >= SEPARATING_REACH;
         if loss.convexity == Convexity::NonConvex {
             // A saturated row has no curvature, and no slope to be wrong about.
@@ -218,7 +242,7 @@ impl NewtonSystem {
         }
         // Where the gradient's rounding alone makes a long step, only wider floats can rule out separation.
         let is_unsure = objective.epsilon() > f64::EPSILON && gap.rounding > 0.1 * at.rounding.in_gradient;
-        if loss.is_cross_entropy && !is_separating && is_unsure {
+        if problem.can_separate() && !is_separating && is_unsure {
             return Ok(Finding { gap: Gap::UNKNOWN, is_separating: false });
         }
         if objective.penalty.l1 > 0.0 {
@@ -239,7 +263,7 @@ impl NewtonSystem {
         }
         // The decrement sees only the rows that are nearest to being separated.
         gap.computed *= if is_separating { 4.0 } else { 1.0 };
-        Ok(Finding { gap, is_separating })
+        Ok(Finding { gap, is_separating: is_separating && problem.can_separate() })
     }
 
     /// The descent that is left in some dropped columns, and whether they separate rows.
@@ -315,6 +339,12 @@ impl NewtonSystem {
         }
         NullSpace::new(coordinates, vectors)
     }
+}
+
+/// Whether nothing changes, or only the L2 penalty, if all outputs move alike at this place.
+fn is_centred(objective: &Objective, place: usize) -> bool {
+    objective.coordinates.problem.spec.loss.link() == Link::Softmax
+        && (place == 0 || objective.penalty.l1 == 0.0)
 }
 
 /// An entry of the whole objective's gradient, the L1 penalty's included.

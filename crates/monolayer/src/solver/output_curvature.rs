@@ -18,9 +18,9 @@ pub(super) struct OutputCurvature {
 impl OutputCurvature {
     pub fn new(problem: &Problem) -> Self {
         let curvature = |mean: f64| match problem.spec.loss.link() {
-            Link::Identity => 1.0,
+            Link::Identity | Link::Log => 1.0,
             Link::Softmax => mean.max(1e-9),
-            Link::Sigmoid => (mean * (1.0 - mean)).max(1e-9),
+            Link::Sigmoid | Link::Sign => (mean * (1.0 - mean)).max(1e-9),
         };
         let curvatures: Vec<f64> = problem.mean_targets().into_iter().map(curvature).collect();
         let (largest, average) = (

@@ -88,8 +88,11 @@ impl Preconditioner {
         }
         // A row's curvature is never more than its loss. Far less means that the sigmoids are
         // saturated, and their curvature says nothing about the way out.
-        self.curvature =
-            if is_quadratic { 1.0 } else { (at.value / outputs).clamp(1e-30, 0.25_f64.min(1.0 / outputs)) };
+        self.curvature = match coordinates.problem.spec.loss.link() {
+            Link::Identity | Link::Log => coordinates.problem.loss_unit(),
+            Link::Sign => (2.0 * at.value / outputs).clamp(1e-30, 2.0),
+            Link::Sigmoid | Link::Softmax => (at.value / outputs).clamp(1e-30, 0.25_f64.min(1.0 / outputs)),
+        };
         if !is_quadratic {
             // On wide data the curvature is all in as many directions as there are rows. A first step that
             // ignores this separates the classes with weights far too large, which are slow to shrink.

@@ -149,7 +149,7 @@ impl Prover<'_> {
         let price = self.cost.hessian_in_passes(entries.len()) / block_stride as f64;
         let is_convex =
             objective.coordinates.problem.spec.loss.properties().convexity != Convexity::NonConvex;
-        if !is_provable(objective) && is_convex && block_stride == 1 && self.has_successor {
+        if !is_provable(objective) && is_convex && self.has_successor {
             return Ok(true);
         }
         self.waited += 1.0;

@@ -1,5 +1,7 @@
 //! What rounding does to a pass, to first order, with errors taken as independent.
 
+use monolayer_core::Link;
+
 use crate::problem::{Coordinates, Objective, support};
 
 #[derive(Clone, Copy)]
@@ -17,10 +19,12 @@ pub(super) struct Rounding {
 impl Rounding {
     pub fn at(objective: &Objective, point: &[f64], loss: f64, value: f64) -> Self {
         let Coordinates { problem, columns, centre, shifted_centre, scale, .. } = objective.coordinates;
-        let (epsilon, properties) = (objective.epsilon(), problem.spec.loss.properties());
+        let (epsilon, link) = (objective.epsilon(), problem.spec.loss.link());
         // A score errs in proportion to its terms, which a back end takes before centring. A model's
         // bias then cancels the weights' product with the centre.
-        let (mut squares, mut cancelled) = (0.0, 0.0);
+        let (mut squares, mut cancelled) = (problem.offset_size() * problem.offset_size(), 0.0);
+        // The margin of 1, and the rounding of a mean or a target, act as one more term.
+        squares += f64::from(matches!(link, Link::Log | Link::Sign));
         let offsets = if objective.reads_centred_rows() { 0.0 } else { 1.0 };
         let origin = |column: usize| {
             problem.summary.origin[columns.as_ref().map_or(column, |all| all[column] as usize)]
@@ -43,13 +47,15 @@ impl Rounding {
         }
         let in_score = epsilon * squares.sqrt();
         // A row's residuals are bounded by its loss: |r|² ≤ 2 × curvature × loss.
-        let residual = (2.0 * properties.greatest_curvature * loss).sqrt();
+        let residual = (2.0 * problem.greatest_curvature(loss) * loss).sqrt();
         // A block's chain errs most when its terms share a sign, and the blocks' errors average out.
         let in_gradient = epsilon * residual * (0.25 + 64.0 / (problem.summary.rows.max(256) as f64).sqrt());
-        let (slope, curvature) = match problem.spec.loss.is_quadratic() {
-            true => (value.sqrt(), 1.0),
-            false => (value, value.min(1.0)),
+        let slope = match link {
+            Link::Identity => value.sqrt(),
+            Link::Sigmoid | Link::Softmax => value,
+            Link::Log | Link::Sign => residual,
         };
+        let curvature = problem.mean_curvature(value);
         let floor_in_f64 = 4.0 * curvature * f64::EPSILON * f64::EPSILON * (squares + 16.0 * cancelled);
         // The row weights are rounded to the data's type too, which moves the optimum.
         let floor = floor_in_f64.max(4.0 * curvature * in_score * in_score)

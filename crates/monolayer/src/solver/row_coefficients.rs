@@ -37,7 +37,7 @@ pub(super) fn suits(objective: &Objective) -> bool {
         && problem.summary.features > problem.summary.rows.max(MOST_DENSE)
         && (penalty.l1 == 0.0 && !problem.settings.positive && matches!(problem.settings.init, Init::Zeros))
         && problem.spec.loss.properties().convexity != Convexity::NonConvex
-        && MOST_CONDITION * penalty.l2 * least_scale() * least_scale() >= 1.0
+        && MOST_CONDITION * penalty.l2 * least_scale() * least_scale() >= problem.loss_unit()
 }
 
 /// Weights and biases. Both halves have a value for each row and output, and then one for each bias.
@@ -105,6 +105,7 @@ pub(super) struct RowCoefficients {
     bias_factor: Option<f64>,
     at: Vector,
     steps_remembered: usize,
+    greatest_curvature: f64,
 }
 
 impl RowCoefficients {
@@ -140,6 +141,7 @@ impl RowCoefficients {
             bias_factor: None,
             at,
             steps_remembered,
+            greatest_curvature: problem.greatest_curvature(0.0),
         })
     }
 
@@ -219,9 +221,7 @@ impl RowCoefficients {
         let mut length = 1.0;
         if is_unscaled {
             let biases = &step.scores[self.first_bias..];
-            let most = self.data.loss.properties().greatest_curvature
-                * 2.0
-                * (self.mean_square(scores) + dot(biases, biases));
+            let most = self.greatest_curvature * 2.0 * (self.mean_square(scores) + dot(biases, biases));
             length = -slope / (most + square);
         }
         let (mut below, mut above, mut last) = (0.0, f64::INFINITY, (0.0, slope));
@@ -258,7 +258,7 @@ impl RowCoefficients {
         for (block, scores) in of_rows.chunks_mut(BLOCK * outputs).enumerate() {
             scores.iter_mut().zip(&biases).for_each(|(score, bias)| *score += bias);
             let rows = Rows::Span(0, self.first_bias / outputs).block(block);
-            loss += monolayer_sparse::residuals(&self.data, rows, scores, &mut sums);
+            loss += self.data.residuals(rows, scores, &mut sums);
             bias_sums.iter_mut().zip(&sums).for_each(|(total, sum)| *total += sum);
         }
         Residuals { loss, slopes: scores }

@@ -56,7 +56,7 @@ pub(super) fn follow_path<'p>(
             let inner_objective =
                 &mut Objective { penalty: *penalty, ..Objective::new(&inner, inner_rows, objective.monitor) };
             let solution = methods.solve(inner_objective, f64::INFINITY)?;
-            let curvature = if problem.spec.loss.is_quadratic() { 1.0 } else { solution.value.min(1.0) };
+            let curvature = problem.mean_curvature(solution.value);
             let squares: f64 = solution
                 .point
                 .chunks(inner.per_output())
@@ -72,7 +72,8 @@ pub(super) fn follow_path<'p>(
             let (point, measured) = space.expand(coordinates, data, &reduced, model, damping);
             let floor = Rounding::at(objective, &point, solution.value, solution.value).floor_in_f64;
             let in_scores = curvature * if refines { measured } else { expected };
-            let perturbed = space.perturbation(&inner, curvature, penalty.l2) * solution.value;
+            let perturbed =
+                space.perturbation(&inner, curvature, penalty.l2) * curvature.max(1.0) * solution.value;
             let root = in_scores.sqrt()
                 + perturbed.sqrt()
                 + floor.sqrt()
@@ -145,9 +146,8 @@ impl RowSpace {
         let values = if is_explicit {
             space.orthonormalise(coordinates, data, least_l2)
         } else {
-            let most_curvature = problem.spec.loss.properties().greatest_curvature
-                * weight(*space.rows.last()?)
-                / problem.columns.weight;
+            let most_curvature =
+                problem.single_row_curvature() * weight(*space.rows.last()?) / problem.columns.weight;
             space.factor(coordinates, data, engine, most_curvature / least_l2)?
         };
         let mut reduced =

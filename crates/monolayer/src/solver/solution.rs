@@ -9,9 +9,9 @@ use crate::problem::Objective;
 pub enum Stop {
     /// Within the [tolerance](crate::Settings::tolerance) of the least objective, or as near as the float
     /// type can show. With a convex loss and a penalty that is [proved](crate::Fit::gap), and otherwise
-    /// estimated from the Hessian. For sigmoid-mse it is a stationary point.
+    /// estimated from the Hessian. For sigmoid-mse it is a stationary point, and the perceptron makes no mistakes.
     Converged,
-    /// Gradient descent ran its epochs.
+    /// Gradient descent, or the perceptron, ran its epochs.
     Epochs,
     /// [`Settings::max_passes`](crate::Settings::max_passes) was reached first.
     MaxPasses,

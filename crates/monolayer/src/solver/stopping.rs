@@ -1,5 +1,7 @@
 //! When a fit may stop, given a bound on its gap.
 
+use monolayer_core::Link;
+
 use super::cost::Cost;
 use super::duality::{Gap, is_provable};
 use super::iterate::Iterate;
@@ -128,14 +130,16 @@ impl StoppingRule {
     /// Ends the fit if, without a penalty, its objective is at rounding level. None is negative, so that is its gap.
     pub fn is_exact_fit(&mut self, objective: &Objective, at: &Iterate) -> bool {
         let problem = objective.coordinates.problem;
-        let negligible = match problem.spec.loss.is_quadratic() {
-            true => at.rounding.floor,
+        let negligible = match problem.spec.loss.link() {
+            // The means of zeros never get there, and soon leave no trace in the Hessian.
+            Link::Log if problem.can_separate() => at.rounding.floor.max(1e-12 * problem.loss_unit()),
+            Link::Identity | Link::Log => at.rounding.floor,
             // Never so much that one wrong row among many could hide in it.
-            false => (64.0 * problem.epsilon()).min(1e-4 / problem.summary.rows as f64),
+            _ => (64.0 * problem.epsilon()).min(1e-4 / problem.summary.rows as f64),
         };
         let is_exact = objective.penalty.is_none() && at.value <= negligible;
         self.bounds_met += usize::from(is_exact);
-        self.is_separable |= is_exact && !problem.spec.loss.is_quadratic();
+        self.is_separable |= is_exact && (problem.spec.loss.has_probabilities() || problem.can_separate());
         is_exact
     }
 
