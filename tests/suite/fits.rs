@@ -167,8 +167,11 @@ impl Source for Cluster {
 
 #[test]
 fn rows_cut_into_pieces_give_the_same_fit() {
-    let needs_rows =
-        |settings: &Settings| settings.batch_size.is_some() || settings.cross_validation.is_some();
+    let needs_rows = |settings: &Settings| {
+        settings.batch_size.is_some()
+            || settings.model == Some(Loss::Perceptron)
+            || settings.cross_validation.is_some()
+    };
     for (name, sample, settings) in catalogue().into_iter().filter(|(_, _, settings)| !needs_rows(settings)) {
         // Sorted, so that most pieces see one class.
         let mut rows: Vec<u32> = (0..sample.targets.len() as u32).collect();

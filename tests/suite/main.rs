@@ -23,9 +23,11 @@ macro_rules! on_cpu_and_gpu {
 
 mod calculus;
 mod columns;
+mod counts;
 mod fits;
 mod golden;
 mod hard_inputs;
+mod inference;
 mod inner_loops;
 mod lasso;
 mod layout;

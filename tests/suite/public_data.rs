@@ -43,7 +43,7 @@ fn known_optima_of_unshipped_data_are_reached() {
 
 #[test]
 #[ignore = "needs the data sets in MONOLAYER_DATA"]
-fn nist_coefficients_match_to_nine_digits() {
+fn nist_coefficients_and_their_deviations_match_to_nine_digits() {
     let certified = std::fs::read_to_string(unshipped("nist/certified.csv")).unwrap();
     for name in ["Norris", "Longley", "Pontius"] {
         // The target is the first column of these files.
@@ -57,12 +57,14 @@ fn nist_coefficients_match_to_nine_digits() {
         }
         let sample = Sample::of_values(values.clone(), values.len() / targets.len(), targets);
         let lines = certified.lines().filter(|line| line.starts_with(&format!("{name},B")));
-        let expected: Vec<f64> = lines.map(|line| line.split(',').nth(2).unwrap().parse().unwrap()).collect();
+        let number = |line: &str, column| line.split(',').nth(column).unwrap().parse::<f64>().unwrap();
+        let expected: Vec<[f64; 2]> = lines.map(|line| [number(line, 2), number(line, 3)]).collect();
         assert_eq!(expected.len(), sample.width + 1);
         for settings in [Settings::default(), unscaled()] {
-            let model = converged(&sample.data(), &settings).model;
-            for (found, expected) in model.bias.iter().chain(&model.weights[0]).zip(&expected) {
-                assert_near(*found, *expected, 1e-10 * expected.abs());
+            let table = crate::inference::table(&sample.data(), &settings, Default::default());
+            for (row, &[weight, deviation]) in table.rows.iter().zip(&expected) {
+                assert_near(row.weight, weight, 1e-10 * weight.abs());
+                assert_near(row.estimate().unwrap().standard_error, deviation, 1e-9 * deviation);
             }
         }
     }

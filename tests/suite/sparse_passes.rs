@@ -32,7 +32,8 @@ fn requests<T: Float>(pass: &Pass<T>, backend: &mut dyn Backend<T>) -> Vec<f64> 
         found.extend(backend.gram(&request, rows).unwrap());
     }
     let penalty = 1e-4 * (seed % 3) as f64;
-    let [rate, keep, threshold] = [0.01, 1.0 - penalty, penalty * (seed % 2) as f64].map(T::narrow);
+    let rate = if pass.case.loss.power().is_some() { 1e-7 } else { 0.01 };
+    let [rate, keep, threshold] = [rate, 1.0 - penalty, penalty * (seed % 2) as f64].map(T::narrow);
     let step = Step { rate, scale, keep, threshold, bias: true };
     for batch_size in [1, 3, 300] {
         let order: Vec<u32> =

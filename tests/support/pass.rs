@@ -66,7 +66,9 @@ impl Case {
         let offset = if self.shifted { 100.0 } else { 0.0 };
         let values = draw(rows * features, offset - 1.0, offset + 1.0);
         let shift = self.shifted.then(|| draw(features, offset - 0.5, offset + 0.5));
-        let spread = 4.0 / (features as f64).sqrt();
+        // A shifted column's zeros lie far out, where a mean would overflow.
+        let spread =
+            if self.shifted && loss.link() == Link::Log { 0.02 } else { 4.0 } / (features as f64).sqrt();
         let parameters = draw(outputs * (features + 1), -spread, spread);
         let not_negative = |weight: T| if weight < T::ZERO { T::ZERO } else { weight };
         let weights = self.weighted.then(|| draw(rows, -0.5, 2.0).into_iter().map(not_negative).collect());

@@ -46,9 +46,10 @@ pub use data::{
 pub use engine::{BackendChoice, Engine};
 pub use error::{Error, Result, Setting};
 pub use fit::{
-    Fit, HeldOut, NormalEquations, PathPoint, Validation, default_strengths, fit, fit_observed, fit_on,
-    fit_path, fit_source, leave_one_out, path, path_points, source_path_points, sparse_working_bytes,
-    threads_within_memory, validate, validate_source, working_bytes,
+    Coefficient, Coefficients, Estimate, Fit, HeldOut, Inference, NormalEquations, PathPoint, Ratio, Status,
+    Validation, coefficients, default_strengths, fit, fit_observed, fit_on, fit_path, fit_source,
+    leave_one_out, path, path_points, source_path_points, sparse_working_bytes, threads_within_memory,
+    validate, validate_source, working_bytes,
 };
 pub use label::Label;
 pub use model::{

@@ -38,4 +38,9 @@ impl Named for Loss {
         }
         names
     };
+
+    /// Tweedie's models share one, whatever their power.
+    fn name(self) -> &'static str {
+        self.properties().name
+    }
 }

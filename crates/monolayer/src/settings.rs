@@ -262,6 +262,16 @@ impl Settings {
         self.epochs.unwrap_or(if self.is_perceptron() { 1000 } else { 100 })
     }
 
+    pub(crate) fn has_default_penalty(&self, loss: Loss) -> bool {
+        self.solver == Solver::Auto && loss.properties().is_penalised
+    }
+
+    /// Whether a fit of `loss` has any penalty.
+    pub fn is_penalised(&self, loss: Loss) -> bool {
+        let has_l2 = self.l2.map_or(self.has_default_penalty(loss), |l2| l2 > 0.0);
+        has_l2 || self.l1 > 0.0 || self.cross_validation.is_some()
+    }
+
     fn is_perceptron(&self) -> bool {
         self.model == Some(Loss::Perceptron)
     }

@@ -116,7 +116,9 @@ impl<'a> Predictor<'a> {
         self.model.loss.predict(scores);
         match self.model.loss.link() {
             Link::Sigmoid => one_vs_rest(scores, scores.len(), probabilities),
-            Link::Sign => (0..).zip(&mut *probabilities).for_each(|(other, out)| *out = f64::from(other == class)),
+            Link::Sign => {
+                (0..).zip(&mut *probabilities).for_each(|(other, out)| *out = f64::from(other == class))
+            }
             Link::Softmax | Link::Identity | Link::Log => {
                 probabilities.iter_mut().zip(scores).for_each(|(out, p)| *out = p.widen())
             }

@@ -125,7 +125,7 @@ impl<'a> Coordinates<'a> {
     }
 
     /// The centre in the units of the input.
-    fn input_centre(&self) -> Vec<f64> {
+    pub fn input_centre(&self) -> Vec<f64> {
         self.centre.iter().zip(&self.problem.summary.origin).map(|(centre, origin)| centre + origin).collect()
     }
 

@@ -166,9 +166,9 @@ impl<'a> Problem<'a> {
 
     /// The penalty that the settings ask for.
     pub fn penalty(&self) -> Penalty {
-        let Settings { l2, l1, solver, .. } = *self.settings;
-        let has_default = solver == Solver::Auto && self.spec.loss.properties().is_penalised;
-        let default = if has_default { 1.0 / self.total_weight() } else { 0.0 };
+        let Settings { l2, l1, .. } = *self.settings;
+        let default =
+            if self.settings.has_default_penalty(self.spec.loss) { 1.0 / self.total_weight() } else { 0.0 };
         Penalty { l2: l2.map_or(default, |l2| l2 / self.penalty_divisor()), l1: l1 / self.penalty_divisor() }
     }
 
@@ -186,7 +186,8 @@ impl<'a> Problem<'a> {
         if self.settings.penalise_sum { self.total_weight() } else { 1.0 }
     }
 
-    fn total_weight(&self) -> f64 {
+    /// The sum of the row weights, in the user's units.
+    pub fn total_weight(&self) -> f64 {
         self.columns.weight * self.weight_unit
     }
 

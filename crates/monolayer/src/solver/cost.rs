@@ -26,7 +26,7 @@ const LEAST_SPARSE_PASS: f64 = 2e6;
 const MOST_STEPS: usize = 32;
 
 /// The kernel for the solver's own small matrices, whichever back end reads the rows.
-pub(super) fn kernel() -> Arc<dyn Kernel<f64>> {
+pub(crate) fn kernel() -> Arc<dyn Kernel<f64>> {
     static TUNED: LazyLock<Arc<dyn Kernel<f64>>> =
         LazyLock::new(|| monolayer_simd::kernels(Level::new()).get());
     TUNED.clone()

@@ -26,23 +26,45 @@ pub(super) struct LeastSquares {
     is_widened: bool,
 }
 
-struct Factor {
+/// Of the Gram matrix `A = Uᵀ U`, as accurate as a QR factorisation's.
+pub(crate) struct Factor {
     /// The shifted factor, if there had to be a second Gram matrix.
     basis: Option<Cholesky>,
     cholesky: Cholesky,
     /// For each dropped column, the combination with earlier ones that vanishes.
-    null_vectors: Vec<f64>,
+    pub null_vectors: Vec<f64>,
 }
 
 impl Factor {
-    fn solve(&self, vectors: &mut [f64]) {
+    /// From sums in `f64`.
+    pub fn of(objective: &mut Objective) -> Result<Self> {
+        LeastSquares { gram: Symmetric::default(), is_widened: true }.factor(objective)
+    }
+
+    /// Whether a column counts as a combination of earlier ones.
+    pub fn is_dropped(&self, column: usize) -> bool {
+        self.cholesky.dropped.binary_search(&column).is_ok()
+    }
+
+    /// Replaces each vector `b` by `U⁻ᵀ b`.
+    pub fn forward(&self, vectors: &mut [f64]) {
         self.basis.iter().for_each(|basis| basis.forward(vectors));
-        self.cholesky.solve(vectors);
+        self.cholesky.forward(vectors);
+    }
+
+    /// Replaces each vector `b` by `U⁻¹ b`.
+    pub fn backward(&self, vectors: &mut [f64]) {
+        self.cholesky.backward(vectors);
         self.basis.iter().for_each(|basis| basis.backward(vectors));
     }
 
+    fn solve(&self, vectors: &mut [f64]) {
+        self.forward(vectors);
+        self.backward(vectors);
+    }
+
     /// See [`Cholesky::inverse_trace`].
-    fn inverse_trace(&self, size: impl Fn(usize) -> f64) -> f64 {
+    pub fn inverse_trace(&self, size: impl Fn(usize) -> f64) -> f64 {
         let mut probes = self.cholesky.probes(size);
         self.basis.iter().for_each(|basis| basis.forward(&mut probes));
         self.cholesky.inverse_square(probes)

@@ -34,7 +34,8 @@ mod solution;
 mod stopping;
 mod working_set;
 
-pub(crate) use self::cost::{MOST_DENSE, values_held};
+pub(crate) use self::cost::{MOST_DENSE, kernel, values_held};
+pub(crate) use self::least_squares::Factor;
 pub(crate) use self::path::follow_path;
 pub(crate) use self::solution::Solution;
 pub use self::solution::Stop;
