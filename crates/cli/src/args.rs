@@ -296,7 +296,7 @@ pub struct Reading {
     /// Another spelling of a missing value; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub missing: Vec<String>,
-    /// The sheet of a workbook, by name or number [default: the first that has cells]
+    /// The sheet of a workbook, by name or number [default: the first with a table]
     #[arg(long, value_name = "NAME")]
     pub sheet: Option<String>,
     /// The index of a LIBSVM file's first feature

@@ -24,10 +24,16 @@ use crate::{
     wording::{printable, quote, quoted_list},
 };
 
+/// Three of the widest rows.
+const SAMPLE_CELLS: usize = 3 << 14;
+
 type Workbook<'a> = Sheets<Cursor<&'a [u8]>>;
 
 /// Row and column, from 0.
 type Place = (u32, u32);
+
+/// With where its field stands, and whether it is a fraction.
+type Cell = (Place, Range<usize>, bool);
 
 /// A sheet with a line for each row, from its first column that has cells.
 pub(crate) struct SheetText {
@@ -40,15 +46,14 @@ pub(crate) struct SheetText {
 #[derive(Default)]
 struct Sheet {
     fields: String,
-    /// With where its field stands, and whether it is a fraction.
-    cells: Vec<(Place, Range<usize>, bool)>,
+    cells: Vec<Cell>,
 }
 
 fn damaged(error: impl Display) -> Error {
     Error::Invalid(message!("the workbook is truncated or damaged ({})", printable(&error.to_string(), 200)))
 }
 
-/// Reads the sheet that `options` names, or else the first visible one that has cells.
+/// Reads the sheet that `options` names, or else the first visible one with a table, or else with any cells.
 pub(crate) fn read_sheet(file: &[u8], options: &ReadOptions, notes: &mut Notes) -> Result<SheetText> {
     contained("the workbook", || choose_sheet(open(file, options.memory)?, options, notes))?
         .into_text(options.memory)
@@ -68,9 +73,14 @@ fn choose_sheet(mut workbook: Workbook, options: &ReadOptions, notes: &mut Notes
     }
     let mut filled = Vec::new();
     for (name, _) in names.iter().zip(visible).filter(|(_, is_visible)| *is_visible) {
-        let first_cell = Sheet::read(&mut workbook, name, 1, options.memory);
-        filled.extend((!first_cell.is_ok_and(|sheet| sheet.cells.is_empty())).then_some(name));
+        match Sheet::read(&mut workbook, name, SAMPLE_CELLS, options.memory) {
+            Ok(start) if start.cells.is_empty() => {}
+            Ok(start) => filled.push((name, start.rows().filter(|cells| cells.len() > 1).count() < 3)),
+            Err(_) => filled.push((name, false)),
+        }
     }
+    filled.sort_by_key(|&(_, is_cover)| is_cover);
+    let filled: Vec<&String> = filled.into_iter().map(|(name, _)| name).collect();
     let Some((name, others)) = filled.split_first() else {
         fail!("no visible sheet of the workbook has any cells; the sheets are {}", quoted_list(&names))
     };
@@ -181,12 +191,16 @@ impl Sheet {
         })
     }
 
+    fn rows(&self) -> impl Iterator<Item = &[Cell]> + Clone {
+        self.cells.chunk_by(|a, b| a.0.0 == b.0.0)
+    }
+
     fn into_text(mut self, memory: Memory) -> Result<SheetText> {
         self.cells.sort_by_key(|cell| cell.0);
         self.cells.dedup_by_key(|cell| cell.0);
         let columns = self.cells.iter().map(|((_, column), ..)| *column as usize);
         let (left, right) = (columns.clone().min().unwrap_or(0), columns.max().unwrap_or(0));
-        let rows = self.cells.chunk_by(|a, b| a.0.0 == b.0.0);
+        let rows = self.rows();
         let lines = self.cells.last().map_or(0, |((row, _), ..)| *row as usize + 1);
         let mut text = Vec::new();
         let size = self.fields.len() + lines + rows.clone().count() * (right - left);

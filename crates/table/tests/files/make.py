@@ -72,6 +72,7 @@ sales: list[list[object]] = [
 ]
 with xlsxwriter.Workbook("sales.xlsx", {"default_date_format": "d.m.yy"}) as workbook:
     workbook.add_worksheet("Empty")
+    workbook.add_worksheet("Cover").write_column(0, 0, ["Sales", "See the next sheet", "Draft"])
     hidden = workbook.add_worksheet("Lists")
     hidden.write(0, 0, "not the data")
     hidden.hide()

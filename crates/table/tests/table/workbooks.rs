@@ -17,7 +17,7 @@ fn sheet(name: &str) -> Result<Read, Error> {
 }
 
 #[test]
-fn the_first_visible_sheet_with_cells_reads_as_its_text() {
+fn the_first_visible_sheet_with_a_table_reads_as_its_text() {
     let text = read(SALES);
     for name in ["sales.xlsx", "sales.xls"] {
         let typed = read(file(name));
@@ -34,7 +34,7 @@ fn the_first_visible_sheet_with_cells_reads_as_its_text() {
 
 #[test]
 fn a_sheet_is_chosen_by_name_or_number() {
-    for name in ["Φύλλο 1", "φύλλο1", "3"] {
+    for name in ["Φύλλο 1", "φύλλο1", "4"] {
         assert_eq!(sheet(name).unwrap().matrix, read(SALES).matrix);
     }
     assert_says(&sheet("Erors").unwrap_err().to_string(), &["did you mean \"Errors\""]);
