@@ -10,6 +10,7 @@ use crate::{
     Notes, Setting,
     message::message,
     read::{
+        cells::word_cell,
         format::Meaning,
         number::{canonical, is_code},
     },
@@ -36,16 +37,27 @@ pub(crate) struct Level {
     number: Option<f64>,
 }
 
-/// The levels among some cells of a column, sorted, and the number of missing cells.
+/// The levels among some cells of a column, each taken once, sorted, and the number of missing cells.
 pub(crate) fn count_levels(
     table: &Table,
     column: usize,
     kind: Kind,
-    cells: impl Iterator<Item = f64>,
+    cells: impl ExactSizeIterator<Item = f64>,
     notes: &mut Notes,
 ) -> (Vec<Level>, usize) {
     let mut counts: HashMap<u64, usize> = HashMap::default();
-    cells.for_each(|cell| *counts.entry(cell.to_bits()).or_default() += 1);
+    // If these are all the column's cells, and each is a word, they were counted as they were read.
+    if cells.len() == table.cells.rows()
+        && table.words(column).map(|word| word.count).sum::<usize>() == cells.len()
+    {
+        let words = table.columns[column]
+            .words
+            .iter()
+            .map(|&index| (word_cell(index).to_bits(), table.cells.words[index].count));
+        counts.extend(words.filter(|&(_, count)| count > 0));
+    } else {
+        cells.for_each(|cell| *counts.entry(cell.to_bits()).or_default() += 1);
+    }
     let (mut spellings, mut missing) = (Vec::new(), 0);
     for (cell, count) in counts.into_iter().map(|(bits, count)| (f64::from_bits(bits), count)) {
         let (name, number) = (table.cells.text(cell), table.cells.number(cell));

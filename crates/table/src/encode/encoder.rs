@@ -248,7 +248,8 @@ impl<'a> Encoder<'a> {
             (Some(sparse), true) => block.sparse = Some(sparse),
             (Some(sparse), false) => block.matrix = sparse.to_dense(None, self.features, memory)?,
             (None, true) => {
-                block.sparse = Some(self.sparse(&cells, &resolved, memory, threads, &mut replaced)?)
+                block.sparse =
+                    Some(self.sparse(&cells, &resolved, entries, memory, threads, &mut replaced)?)
             }
             (None, false) => block.matrix = self.dense(cells, &resolved, memory, &mut replaced)?,
         }
@@ -259,14 +260,17 @@ impl<'a> Encoder<'a> {
         &self,
         cells: &Cells,
         resolved: &[f64],
+        entries: usize,
         memory: Memory,
         threads: usize,
         replaced: &mut Replacements,
     ) -> Result<SparseRows> {
         const RUN_ROWS: usize = 512;
+        // Room that is made at once can have huge pages. `entries` is only an estimate, so a refusal is no error.
         let encode = |run: &[f64]| {
             let (mut sparse, mut replaced) = (SparseRows::default(), Replacements::default());
             let mut scratch = Scratch::default();
+            sparse.reserve(run.len() / cells.width * entries.div_ceil(cells.rows().max(1)), memory).ok();
             for row in run.chunks_exact(cells.width) {
                 for &(_, column) in &self.roles {
                     self.entries(
@@ -286,12 +290,19 @@ impl<'a> Encoder<'a> {
             }
             Ok::<_, Error>((sparse, replaced))
         };
+        if threads == 1 {
+            return encode(&cells.values).map(|(all, more)| {
+                replaced.add(more);
+                all.shrunk()
+            });
+        }
         let mut all = SparseRows::default();
+        all.reserve(entries, memory).ok();
         map_in_order(threads, cells.values.chunks(RUN_ROWS * cells.width).map(Ok), encode, |(run, more)| {
             replaced.add(more);
             all.append(&run, memory)
         })?;
-        Ok(all)
+        Ok(all.shrunk())
     }
 
     /// A row-major matrix, in the cells' own memory.

@@ -92,7 +92,7 @@ impl Training<'_> {
         })
     }
 
-    fn cells(&self, column: usize) -> impl Iterator<Item = f64> {
+    fn cells(&self, column: usize) -> impl ExactSizeIterator<Item = f64> {
         let rows = self.rows.map_or(self.table.cells.rows(), <[u32]>::len);
         (0..rows).map(move |at| self.table.cells.get(self.rows.map_or(at, |rows| rows[at] as usize), column))
     }

@@ -5,7 +5,8 @@ use crate::{Error, Result, Table, map_in_order, read::format::Meaning};
 /// Cells summed at a time. It fixes the order of the sums, so the threads do not.
 const RUN_CELLS: usize = 1 << 18;
 
-/// Each column's weighted mean over the numbers in some rows, or in all. A column without numbers has none.
+/// Each column's weighted mean over the numbers in some rows, or in all. A column without numbers has none,
+/// and that of one of categories means nothing.
 pub(crate) fn means(
     table: &Table,
     rows: Option<&[u32]>,
@@ -14,8 +15,10 @@ pub(crate) fn means(
     let (cells, width) = (&table.cells, table.cells.width);
     let count = rows.map_or(cells.rows(), <[u32]>::len);
     let row_at = |index: usize| rows.map_or(index, |rows| rows[index] as usize);
-    let spelled =
-        |&column: &usize| table.words(column).any(|word| matches!(word.meaning, Meaning::Number(_)));
+    let spelled = |&column: &usize| {
+        !table.columns[column].categorical
+            && table.words(column).any(|word| matches!(word.meaning, Meaning::Number(_)))
+    };
     let spelled: Vec<usize> = (0..width).filter(spelled).collect();
     // Summing distances from a column's first number keeps the mean of a constant exact.
     let first = |column: usize| {

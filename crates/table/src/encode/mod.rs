@@ -6,4 +6,5 @@ pub mod encoding;
 pub mod learn;
 mod means;
 mod offsets;
+mod pairs;
 mod vocabulary;

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashMapExt};
 use monolayer_core::math::log;
 use serde::{Deserialize, Serialize};
 
+use super::pairs::{Pairs, UNKNOWN};
 use crate::{
     Error, Memory, Result,
     columns::words::{Key, WordNumbers, Words},
@@ -149,7 +150,7 @@ impl Vocabulary {
 pub(crate) struct Vectoriser {
     /// A word's number is its feature, since the words come first.
     words: WordNumbers,
-    pairs: HashMap<u64, u32>,
+    pairs: Pairs,
     /// Each term's inverse document frequency.
     rarities: Vec<f64>,
 }
@@ -158,18 +159,15 @@ pub(crate) struct Vectoriser {
 #[derive(Default)]
 pub(crate) struct Scratch {
     words: Words,
-    numbers: Vec<Option<u32>>,
+    numbers: Vec<u32>,
+    slots: Vec<usize>,
     found: Vec<u32>,
     entries: Vec<(usize, f64)>,
 }
 
-fn pair_key(first: u32, second: u32) -> u64 {
-    u64::from(first) << 32 | u64::from(second)
-}
-
 impl Vectoriser {
     pub fn new(Vocabulary { texts, terms, frequencies }: &Vocabulary) -> Self {
-        let (mut words, mut pairs) = (WordNumbers::default(), HashMap::with_capacity(terms.len()));
+        let (mut words, mut pairs) = (WordNumbers::default(), Pairs::with_room_for(terms.len()));
         for (term, feature) in terms.iter().zip(0..).take(frequencies.len()) {
             let Some(space) = term.bytes().position(|byte| byte == b' ') else {
                 words.get_or_add(Key::new(term));
@@ -178,30 +176,35 @@ impl Vectoriser {
             if let [Some(first), Some(second)] =
                 [&term[..space], &term[space + 1..]].map(|word| words.get(Key::new(word)))
             {
-                pairs.insert(pair_key(first, second), feature);
+                pairs.insert([first, second], feature);
             }
         }
         let rarity = |&frequency: &u32| 1.0 + log((1.0 + f64::from(*texts)) / (1.0 + f64::from(frequency)));
-        Self { words, pairs, rarities: frequencies.iter().map(rarity).collect() }
+        // Most terms share a few small frequencies.
+        let mut known = HashMap::new();
+        let rarities =
+            frequencies.iter().map(|frequency| *known.entry(frequency).or_insert_with(|| rarity(frequency)));
+        Self { words, pairs, rarities: rarities.collect() }
     }
 
     /// The features that `text` has, ascending, with their values, whose squares add up to 1.
     pub fn entries<'s>(&self, text: &str, scratch: &'s mut Scratch) -> &'s [(usize, f64)] {
         static DAMPED: LazyLock<[f64; 32]> = LazyLock::new(|| std::array::from_fn(|less| damped(less + 1)));
-        let (Scratch { words, numbers, found, entries }, usual) = (scratch, &*DAMPED);
+        let (Scratch { words, numbers, slots, found, entries }, usual) = (scratch, &*DAMPED);
         numbers.clear();
-        numbers.extend(words.split(text).map(|key| self.words.get(key)));
+        numbers.extend(words.split(text).map(|key| self.words.get(key).unwrap_or(UNKNOWN)));
         found.clear();
-        found.extend(numbers.iter().flatten());
+        found.extend(numbers.iter().filter(|&&word| word != UNKNOWN));
         let singles = found.len();
-        found.extend(numbers.windows(2).filter_map(|pair| self.pairs.get(&pair_key(pair[0]?, pair[1]?))));
+        self.pairs.find_all(numbers, slots, found);
         found[..singles].sort_unstable();
         found[singles..].sort_unstable();
         entries.clear();
         entries.extend(found.chunk_by(u32::eq).map(|same| {
-            let often = usual.get(same.len() - 1).copied().unwrap_or_else(|| damped(same.len()));
-            (same[0] as usize, often * self.rarities[same[0] as usize])
+            (same[0] as usize, usual.get(same.len() - 1).copied().unwrap_or_else(|| damped(same.len())))
         }));
+        // In a loop of their own, which has no branch, these reads from memory overlap.
+        entries.iter_mut().for_each(|(term, value)| *value *= self.rarities[*term]);
         let length = entries.iter().map(|(_, value)| value * value).sum::<f64>().sqrt();
         entries.iter_mut().for_each(|(_, value)| *value /= length);
         entries

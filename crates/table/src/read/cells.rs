@@ -78,7 +78,7 @@ impl Cells {
         self.values[row * self.width + column]
     }
 
-    pub fn column(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
+    pub fn column(&self, column: usize) -> impl ExactSizeIterator<Item = f64> + Clone {
         self.values.iter().skip(column).step_by(self.width).copied()
     }
 

@@ -34,7 +34,9 @@ impl FromStr for Decimal {
 
 /// The value of `text` if the decimal mark is a point, and if it is a comma.
 pub(crate) fn readings(text: &str) -> [Option<f64>; 2] {
-    if text.as_bytes().first().is_none_or(u8::is_ascii_alphabetic) {
+    // A number has at most one letter, that of its exponent.
+    let has_letters = || text.bytes().filter(u8::is_ascii_alphabetic).nth(1).is_some();
+    if text.as_bytes().first().is_none_or(u8::is_ascii_alphabetic) || has_letters() {
         return [None, None];
     }
     if text.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -88,6 +90,10 @@ pub(crate) fn is_number(text: &str) -> bool {
 
 /// The unit in `12 kg`, `5%` or `-$3.50`.
 pub(crate) fn unit_of(text: &str) -> Option<&str> {
+    // Prose need not be searched to its end.
+    if text.bytes().filter(u8::is_ascii_alphabetic).nth(LONGEST_UNIT + 1).is_some() {
+        return None;
+    }
     let unit = match text.trim_start_matches(['-', '(']).matches(CURRENCIES).next() {
         Some(currency) => currency,
         None => text[text.rfind(|letter: char| letter.is_ascii_digit())? + 1..].trim(),

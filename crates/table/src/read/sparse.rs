@@ -42,6 +42,12 @@ impl SparseRows {
         memory.reserve(&mut self.columns, entries, job)
     }
 
+    pub(crate) fn shrunk(mut self) -> Self {
+        self.values.shrink_to_fit();
+        self.columns.shrink_to_fit();
+        self
+    }
+
     pub(crate) fn append(&mut self, more: &Self, memory: Memory) -> Result<()> {
         let before = self.values.len();
         self.reserve(before + more.values.len(), memory)?;

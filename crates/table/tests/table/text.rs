@@ -1,5 +1,7 @@
 //! Words and word pairs as features.
 
+use std::collections::{HashMap, HashSet};
+
 use monolayer_table::{ReadOptions, Roles};
 
 use crate::{Read, assert_says, encode, read, read_with, refusal, source, strings, table};
@@ -28,6 +30,41 @@ fn terms_are_weighted_by_tf_idf() {
     // A word that the model lacks still parts its neighbours.
     assert_eq!(encode(&result.encoding, "t\ngood old film\n").unwrap()[2], 0.0);
     assert_eq!(as_text(file, Some(&[0, 2])).names, ["t: good"]);
+}
+
+/// Against plain counting, over several runs of texts, with words that stand many times in one.
+#[test]
+fn many_texts_have_the_terms_that_counting_gives() {
+    let words = |row: usize| -> Vec<String> {
+        let length = if row == 7 { 3000 } else { 1 + row % 6 };
+        (0..length)
+            .map(|at| format!("w{}", (row * row + at * at * (1 + row / 100)) % 1009 % (23 + row / 200)))
+            .collect()
+    };
+    let (mut counts, mut frequencies) = (Vec::new(), HashMap::<String, f64>::new());
+    for words in (0..4200).map(words) {
+        let mut times = HashMap::<String, f64>::new();
+        let terms = words.iter().cloned().chain(words.windows(2).map(|pair| pair.join(" ")));
+        terms.for_each(|term| *times.entry(format!("t: {term}")).or_default() += 1.0);
+        times.keys().for_each(|term| *frequencies.entry(term.clone()).or_default() += 1.0);
+        counts.push(times);
+    }
+    let result = as_text(&table("t,y", 4200, |row| format!("{},{row}", words(row).join(" "))), None);
+    frequencies.retain(|_, texts| *texts >= 2.0);
+    assert_eq!(result.names.iter().collect::<HashSet<_>>(), frequencies.keys().collect());
+    let features: HashMap<&String, usize> = result.names.iter().zip(0..).collect();
+    for (row, times) in result.matrix.chunks(result.names.len()).zip(&counts) {
+        let weigh = |(term, times): (&String, &f64)| {
+            Some((
+                *features.get(term)?,
+                (1.0 + times.ln()) * (1.0 + (4201.0 / (1.0 + frequencies[term])).ln()),
+            ))
+        };
+        let expected: Vec<(usize, f64)> = times.iter().filter_map(weigh).collect();
+        let length = expected.iter().map(|(_, value)| value * value).sum::<f64>().sqrt();
+        assert_eq!(row.iter().filter(|&&value| value != 0.0).count(), expected.len());
+        assert!(expected.iter().all(|&(feature, value)| (row[feature] - value / length).abs() < 1e-13));
+    }
 }
 
 #[test]
