@@ -8,7 +8,8 @@ use monolayer::{Engine, Loss};
 use monolayer_core::Sums;
 use monolayer_suite::digest;
 use monolayer_suite::inner_loops::{
-    Curvature, Factoring, GramSchmidt, Hessian, HessianProduct, InnerLoop, Lasso, RowProducts, Updates,
+    Curvature, Factoring, GramSchmidt, Hessian, HessianProduct, InnerLoop, Lasso, RowProducts,
+    SelectedProducts, Updates,
 };
 
 pub fn bench(criterion: &mut Criterion, simd: &Engine) {
@@ -25,6 +26,7 @@ pub fn bench(criterion: &mut Criterion, simd: &Engine) {
     bench("lasso", "6 sweeps of 1000", || Box::new(Lasso::new(200, 1000, 0.01, 0)));
     bench("lasso", "updates of a factor of 200", || Box::new(Updates::new(200, 200)));
     bench("products", "rows with rows of 72x7129", || Box::new(RowProducts::new(72, 7129)));
+    bench("products", "selected columns of 256x1500", || Box::new(SelectedProducts::new(256, 1500, 120)));
     bench("products", "Hessian of 2000x32x4", || {
         Box::new(Hessian::whole(Curvature::new(Loss::Softmax, [2000, 32, 4], false)))
     });

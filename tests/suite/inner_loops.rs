@@ -2,7 +2,8 @@
 
 use monolayer::Loss;
 use monolayer_suite::inner_loops::{
-    Curvature, Factoring, GramSchmidt, Hessian, HessianProduct, InnerLoop, Lasso, RowProducts, Updates,
+    Curvature, Factoring, GramSchmidt, Hessian, HessianProduct, InnerLoop, Lasso, RowProducts,
+    SelectedProducts, Updates,
 };
 use monolayer_suite::{Contender, contenders, first_difference, losses, reference};
 
@@ -80,6 +81,16 @@ fn products_of_rows_with_rows() {
     let small = LENGTHS.into_iter().chain([6, 12, 13]).zip([1, 255, 256, 257, 513, 1300].into_iter().cycle());
     for (rows, width) in small.chain([(191, 9), (192, 9), (193, 260), (385, 3)]) {
         compare(&RowProducts::new(rows, width), contenders(), &format!("{rows} rows of {width}"));
+    }
+}
+
+#[test]
+fn products_with_selected_columns() {
+    for (words, rows) in LENGTHS.into_iter().zip([1, 5, 40, 256].into_iter().cycle()) {
+        compare_alone(
+            &SelectedProducts::new(rows, 3 * words + 2, words),
+            &format!("{rows} rows of {words} words"),
+        );
     }
 }
 

@@ -122,6 +122,36 @@ fn row_coefficients_reach_the_optimum_that_weights_do() {
 }
 
 #[test]
+fn dual_ascent_reaches_the_optimum_of_wide_and_of_tall_rows_in_fewer_passes() {
+    for (rows, classes, bias) in [(2_000, 2, false), (2_000, 20, true), (9_000, 2, true), (9_000, 3, false)] {
+        let arrays = Arrays::<f64>::text(rows, 6_000, 12, 1);
+        let matrix =
+            Matrix::sparse(&arrays.values[..], &arrays.columns[..], &arrays.starts[..], 6_000).unwrap();
+        let codes = arrays.starts[1..].iter().map(|&end| arrays.columns[end as usize - 2] % classes);
+        let sample = Sample::of_classes(Vec::new(), 6_000, codes.collect());
+        let data = Dataset::new(matrix, Target::Classes { codes: &sample.codes, labels: &sample.labels });
+        let settings = Settings { bias, ..unscaled() };
+        let (by_rows, by_weights) =
+            (converged(&data, &settings), converged(&data, &Settings { init: Init::Normal, ..settings }));
+        assert_near(by_rows.objective, by_weights.objective, 1e-6 * by_weights.objective);
+        assert!(by_rows.passes < by_weights.passes, "{} and {}", by_rows.passes, by_weights.passes);
+    }
+}
+
+#[test]
+fn l1_on_many_columns_that_are_mostly_zero() {
+    for (classes, l2) in [(0, 0.0), (2, 0.0), (2, 1e-4)] {
+        let sample = sample(1_100, 4_200, classes, 0.003);
+        let settings = Settings { l1: 5e-4, l2: Some(l2), ..Settings::default() };
+        in_both_layouts(&sample, |data| {
+            let fit = converged(data, &settings);
+            assert!(fit.model.weights[0].iter().filter(|&&weight| weight != 0.0).count() > 200);
+            outcome(fit, data)
+        });
+    }
+}
+
+#[test]
 fn a_proof_on_a_sample_of_the_blocks() {
     let sample = sample(9_000, 60, 3, 0.01);
     in_both_layouts(&sample, |data| outcome(converged(data, &unscaled()), data));
@@ -154,8 +184,11 @@ impl Source for Pieces<'_> {
 
 #[test]
 fn sparse_and_dense_shards_together() {
-    for (width, density) in [(90, 0.02), (4_200, 0.003)] {
-        let (sample, settings) = (sample(1_100, width, 3, density), Settings::default());
+    for (width, density, classes, l1) in
+        [(90, 0.02, 3, 0.0), (90, 0.02, 2, 1e-3), (4_200, 0.003, 3, 0.0), (4_200, 0.003, 2, 1e-3)]
+    {
+        let (sample, settings) =
+            (sample(1_100, width, classes, density), Settings { l1, ..Settings::default() });
         let arrays = Arrays::of(&sample.values, width);
         let piece = |first: usize| {
             let end = 1_100.min(first + 512);

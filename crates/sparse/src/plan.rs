@@ -79,14 +79,15 @@ fn tiles<T: Float>(matrix: &Compressed<T>, rows: Rows, threads: &Threads) -> Vec
         let (columns, has_values) =
             (share[0].0.columns.start..share[share.len() - 1].0.columns.end, matrix.values.is_some());
         let first = tile_of[columns.start / GROUP];
-        share.iter_mut().for_each(|(tile, entries)| tile.reserve(*entries, has_values));
+        let mut fillers: Vec<_> =
+            share.iter_mut().map(|(tile, entries)| tile.filler(*entries, has_values)).collect();
+        let fillers = &mut fillers[..];
         for (position, row) in rows.iter().enumerate() {
             matrix.for_each(
                 matrix.narrowed(matrix.span(row), &columns),
                 #[inline(always)]
                 |column, value| {
-                    let (tile, _) = &mut share[(tile_of[column / GROUP] - first) as usize];
-                    tile.push(position, column, has_values.then_some(value));
+                    fillers[(tile_of[column / GROUP] - first) as usize].push(position, column, value)
                 },
             );
         }

@@ -1,11 +1,12 @@
 //! Reading rows as `x − shift`. A shifted column has a value in every row, stored or not.
 
 use monolayer_core::Float;
+use serde::{Deserialize, Serialize};
 
 use crate::compressed::Compressed;
 
 /// The columns whose shift is not zero, ascending, each with its shift.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shift<U>(pub(crate) Vec<(usize, U)>);
 
 /// A stored value in the type `U` of the arithmetic.
@@ -17,7 +18,12 @@ pub(crate) fn convert<T: Float, U: Float>(value: T) -> U {
 impl<U: Float> Shift<U> {
     /// From a shift for each column, or for none.
     pub fn new(shift: &[U]) -> Self {
-        Self(shift.iter().copied().enumerate().filter(|&(_, shift)| shift != U::ZERO).collect())
+        Self::of(shift.iter().copied().enumerate())
+    }
+
+    /// From ascending columns, each with its shift.
+    pub fn of(shifts: impl IntoIterator<Item = (usize, U)>) -> Self {
+        Self(shifts.into_iter().filter(|&(_, shift)| shift != U::ZERO).collect())
     }
 
     /// Appends, by ascending column, the values of a shifted row that may be other than zero.

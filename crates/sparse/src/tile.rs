@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use monolayer_core::hardware::prefetch;
 use monolayer_core::order::BLOCK;
 use monolayer_core::{Float, Running, Spread};
 
@@ -31,23 +32,38 @@ pub(crate) struct Tile<T> {
     additions: Vec<[u16; 2]>,
 }
 
+pub(crate) struct Filler<'a, T> {
+    first: usize,
+    count: usize,
+    places: &'a mut [[u16; 2]],
+    values: &'a mut [T],
+}
+
+impl<T: Float> Filler<'_, T> {
+    #[inline(always)]
+    pub fn push(&mut self, row: usize, column: usize, value: T) {
+        let count = self.count;
+        self.count = count + 1;
+        self.places[count] = [row as u16, (column - self.first) as u16];
+        if let Some(stored) = self.values.get_mut(count) {
+            // The tiles are too many for the hardware's prefetcher to follow.
+            prefetch((&raw const *stored).wrapping_add(16));
+            *stored = value;
+        }
+    }
+}
+
 impl<T: Float> Tile<T> {
-    /// An empty tile. Its entries are to be pushed row after row, and then it is to be linked.
+    /// An empty tile. It is to be filled, and then linked.
     pub fn new(columns: Range<usize>) -> Self {
         Self { slots: columns.len(), columns, places: Vec::new(), values: Vec::new(), additions: Vec::new() }
     }
 
-    pub fn reserve(&mut self, entries: usize, has_values: bool) {
-        self.places.reserve_exact(entries);
-        self.values.reserve_exact(if has_values { entries } else { 0 });
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, row: usize, column: usize, value: Option<T>) {
-        self.places.push([row as u16, (column - self.columns.start) as u16]);
-        if let Some(value) = value {
-            self.values.push(value);
-        }
+    /// Makes room for so many entries, which are to be written row after row.
+    pub fn filler(&mut self, entries: usize, has_values: bool) -> Filler<'_, T> {
+        (self.places, self.values) =
+            (vec![[0; 2]; entries], vec![T::ZERO; if has_values { entries } else { 0 }]);
+        Filler { first: self.columns.start, count: 0, places: &mut self.places, values: &mut self.values }
     }
 
     /// Gives each entry the slot of its block and column, and lists the additions.

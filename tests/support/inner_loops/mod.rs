@@ -7,6 +7,7 @@ mod cholesky;
 mod gram_schmidt;
 mod hessian;
 mod row_products;
+mod selected;
 mod sums;
 mod sweeps;
 mod updates;
@@ -17,6 +18,7 @@ pub use self::cholesky::Factoring;
 pub use self::gram_schmidt::GramSchmidt;
 pub use self::hessian::{Curvature, Hessian, HessianProduct};
 pub use self::row_products::RowProducts;
+pub use self::selected::SelectedProducts;
 pub use self::sweeps::Lasso;
 pub use self::updates::Updates;
 

@@ -8,6 +8,7 @@ use crate::allocation::can_allocate;
 use crate::data::{Dataset, Target};
 use crate::engine::{BackendChoice, Engine};
 use crate::error::{Error, Result};
+use crate::problem::MOST_COPIED;
 use crate::settings::Settings;
 use crate::solver;
 
@@ -38,8 +39,10 @@ impl Shape {
             Some(entries) => {
                 let padded = if outputs == 1 { 1 } else { outputs as u128 + 15 };
                 let partials = u128::from(rows.div_ceil(PANEL).max(1).ilog2()) + 1;
-                // The plan; a panel's residuals and the transposed weights; a Hessian's block.
+                // The plan; a solver's copy; a panel's residuals and the transposed weights; a Hessian's block.
                 let for_sums = 2 * entries as u128
+                    + (2 * entries as u128 + rows as u128 * (10 + 4 * outputs as u128))
+                        .min(4 * MOST_COPIED as u128)
                     + (rows.min(PANEL) as u128 + 2 * line) * padded
                     + partials * (parameters + 3 * line)
                     + threads * rows.min(BLOCK) as u128 * line.min(solver::MOST_DENSE as u128);

@@ -112,6 +112,17 @@ impl<'a> Coordinates<'a> {
             .collect()
     }
 
+    /// The centres that are subtracted before a sum, and in the entries' units those that are subtracted after it.
+    /// A column with more zeros than not has a mean below its deviation, so centring it afterwards cancels little.
+    pub fn centres_before_and_after(&self) -> (Vec<f64>, Vec<f64>) {
+        let Self { problem, columns, centre, scale, .. } = self;
+        let column = |index: usize| columns.as_ref().map_or(index, |columns| columns[index] as usize);
+        let is_late = |index: usize| problem.is_mostly_zero() && problem.columns.density(column(index)) < 0.5;
+        (0..centre.len())
+            .map(|j| if is_late(j) { (0.0, centre[j] * scale[j]) } else { (centre[j], 0.0) })
+            .unzip()
+    }
+
     /// Entries for each output.
     pub fn per_output(&self) -> usize {
         self.penalty_scale.len()

@@ -9,4 +9,4 @@ pub(crate) use self::coordinates::{Coordinates, support};
 pub(crate) use self::monitor::Monitor;
 pub use self::monitor::{Observer, Progress};
 pub(crate) use self::objective::Objective;
-pub(crate) use self::setup::{Penalty, Problem};
+pub(crate) use self::setup::{MOST_COPIED, Penalty, Problem};

@@ -11,6 +11,9 @@ use crate::error::Result;
 use crate::rows::RowSums;
 use crate::rows::derivatives::{Derivative, Derivatives, Request};
 
+/// Entries whose penalty is summed while they are in cache.
+const PART: usize = 1 << 13;
+
 /// The weighted mean loss of some rows, plus a penalty.
 pub(crate) struct Objective<'a, 'm, 'o> {
     pub coordinates: &'a Coordinates<'a>,
@@ -49,17 +52,48 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
 
     /// Whether passes centre the rows, and not their sums.
     pub fn reads_centred_rows(&self) -> bool {
-        self.is_widened && !self.skips_zeros()
+        self.is_widened && !self.skips_zeros() && !self.is_sparse_subset()
     }
 
     fn skips_zeros(&self) -> bool {
         self.coordinates.columns.is_none() && self.coordinates.problem.is_mostly_zero()
     }
 
+    fn is_sparse_subset(&self) -> bool {
+        let Coordinates { problem, columns, .. } = self.coordinates;
+        columns.as_ref().is_some_and(|columns| problem.are_mostly_zero(columns))
+    }
+
+    /// A request on a subset of the columns, in which those with many zeros keep them. It comes with the
+    /// centres, in the entries' units, that are still to be subtracted from its answer.
+    fn without_zeros(
+        &self,
+        subset: &Coordinates,
+        point: &[f64],
+        block_stride: usize,
+        derivative: Derivative,
+    ) -> (Request, Vec<f64>) {
+        let ((centre, late), columns) = (subset.centres_before_and_after(), subset.columns.clone());
+        let mut at = point.to_vec();
+        at[0] -= subset.problem.spec.target_offset[0] + order::dot(&point[1..], &late);
+        (
+            Request {
+                columns,
+                centre,
+                scale: subset.scale.clone(),
+                at,
+                is_uncentred: false,
+                block_stride,
+                derivative,
+            },
+            late,
+        )
+    }
+
     fn pass(&mut self, point: &[f64], want: Want) -> Result<Sums<f64>> {
         let (spec, parameters) = (&self.coordinates.problem.spec, self.coordinates.parameters(point));
         self.monitor.progress.passes += 1;
-        let mut sums = self.rows.pass(spec, &parameters, want)?;
+        let mut sums = self.rows.pass(spec, parameters, want)?;
         sums.loss *= spec.target_unit * spec.target_unit;
         self.monitor.report().map(|()| sums)
     }
@@ -77,7 +111,14 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
     /// The mean loss at `point`, in one pass, with the gradient of the loss and the L2 penalty.
     pub fn evaluate(&mut self, point: &[f64], gradient: &mut [f64]) -> Result<f64> {
         let problem = self.coordinates.problem;
-        let loss = if self.is_widened {
+        let loss = if self.is_sparse_subset() {
+            self.monitor.progress.passes += 1;
+            let (request, late) = self.without_zeros(self.coordinates, point, 1, Derivative::SparseGradient);
+            let Derivatives { value, sums, .. } = self.means(request)?;
+            gradient[0] = sums[0];
+            (1..sums.len()).for_each(|entry| gradient[entry] = sums[entry] - late[entry - 1] * sums[0]);
+            value
+        } else if self.is_widened {
             self.monitor.progress.passes += 1;
             let derivatives = self.derivatives(point, 1, Derivative::Gradient)?;
             gradient.copy_from_slice(&derivatives.sums);
@@ -117,13 +158,13 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         if self.penalty.is_none() {
             return 0.0;
         }
-        let mut sizes = vec![0.0; self.coordinates.per_output()];
-        let mut total = 0.0;
-        vectorized!(for entries in point.chunks(sizes.len()) {
-            for ((size, value), penalty_scale) in
-                sizes.iter_mut().zip(entries).zip(&self.coordinates.penalty_scale)
-            {
-                *size = (value * penalty_scale).abs();
+        let (scales, mut sizes, mut total) = (&self.coordinates.penalty_scale, Vec::new(), 0.0);
+        let parts =
+            point.chunks(scales.len()).flat_map(|entries| entries.chunks(PART).zip(scales.chunks(PART)));
+        vectorized!(for (entries, scales) in parts {
+            sizes.resize(entries.len(), 0.0);
+            for ((size, value), scale) in sizes.iter_mut().zip(entries).zip(scales) {
+                *size = (value * scale).abs();
             }
             total += order::sum(&sizes, |size: f64| size * (0.5 * l2 * size + l1));
         });
@@ -133,13 +174,9 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
     /// The mean of `c u uᵀ` over the blocks whose index is a multiple of `block_stride`, as a packed lower
     /// triangle. `c` is the loss's curvature at a point, or 1. It is summed in the data's type, unless `in_f64`.
     pub fn gram(&mut self, at: Option<&[f64]>, block_stride: usize, in_f64: bool) -> Result<Vec<f64>> {
-        let Coordinates { problem, centre, scale, .. } = self.coordinates;
+        let Coordinates { problem, scale, .. } = self.coordinates;
         let at = at.map(|point| self.coordinates.parameters(point));
-        // A column with more zeros than not has a mean below its deviation, so centring it afterwards cancels little.
-        let is_late = |column: usize| problem.is_mostly_zero() && problem.columns.density(column) < 0.5;
-        let (first, late): (Vec<f64>, Vec<f64>) = (0..centre.len())
-            .map(|j| if is_late(j) { (0.0, centre[j] * scale[j]) } else { (centre[j], 0.0) })
-            .unzip();
+        let (first, late) = self.coordinates.centres_before_and_after();
         let request = gram::Request { centre: first, scale: scale.clone(), at, block_stride, in_f64 };
         let mut triangle = self.rows.gram(&problem.spec, &request)?;
         self.monitor.report()?;
@@ -165,6 +202,9 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         let (coordinates, per_output) = (self.coordinates, self.coordinates.per_output());
         // The triangle, the whole matrix, its factor, and partial sums.
         require_values(4 * entries.len() * (entries.len() - from))?;
+        if let Some(triangle) = self.sparse_hessian(at, entries, from, block_stride)? {
+            return Ok(triangle);
+        }
         // Only the columns that count for an entry or a score are read, in the entries' order.
         let (mut read, mut position) = (Vec::new(), vec![u32::MAX; per_output]);
         let needs_scores = !coordinates.problem.spec.loss.is_quadratic() && !self.skips_zeros();
@@ -193,6 +233,47 @@ impl<'a, 'm, 'o> Objective<'a, 'm, 'o> {
         }
         let (restricted, at) = (coordinates.restricted(&read), coordinates.restrict(at, &read));
         Ok(self.restricted(&restricted).derivatives(&at, block_stride, derivative)?.sums)
+    }
+
+    /// The same from the pairs of values within each row, if those are few.
+    fn sparse_hessian(
+        &mut self,
+        at: &[f64],
+        entries: &[usize],
+        from: usize,
+        block_stride: usize,
+    ) -> Result<Option<Vec<f64>>> {
+        let (coordinates, problem) = (self.coordinates, self.coordinates.problem);
+        if !problem.is_mostly_zero() || problem.spec.outputs > 1 {
+            return Ok(None);
+        }
+        // A subset's scores come from the same copy, which must then have all its columns.
+        let mut read: Vec<usize> =
+            if self.skips_zeros() { [entries, &[0]].concat() } else { (0..at.len()).collect() };
+        read.sort_unstable();
+        read.dedup();
+        let subset = coordinates.restricted(&read);
+        if !subset.columns.as_ref().is_some_and(|columns| problem.are_mostly_zero(columns)) {
+            return Ok(None);
+        }
+        let point = coordinates.restrict(at, &read);
+        let (mut request, late) =
+            self.without_zeros(&subset, &point, block_stride, Derivative::SparseHessian);
+        if self.skips_zeros() {
+            (request.at, request.is_uncentred) =
+                (coordinates.uncentred(at, &problem.spec.target_offset, 1.0), true);
+        }
+        let mut whole = self.means(request)?.sums;
+        centre_gram(&mut whole, &late);
+        let lines: Vec<usize> =
+            entries.iter().map(|entry| read.partition_point(|other| other < entry)).collect();
+        let mut triangle = Vec::with_capacity(gram::row_start(lines.len()) - gram::row_start(from));
+        for (row, &line) in lines.iter().enumerate().skip(from) {
+            triangle.extend(
+                lines[..=row].iter().map(|&other| whole[gram::row_start(line.max(other)) + line.min(other)]),
+            );
+        }
+        Ok(Some(triangle))
     }
 
     /// That Hessian, in all entries, times `step`.

@@ -18,6 +18,9 @@ fn power_of_two(value: f64) -> f64 {
 /// A column, or a whole matrix, is mostly zero if less than this share of it is anything else.
 const MOSTLY_ZERO: f64 = 0.1;
 
+/// The most values other than zero that a solver copies.
+pub(crate) const MOST_COPIED: usize = 1 << 27;
+
 /// The penalties in the objective.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Penalty {
@@ -143,6 +146,20 @@ impl<'a> Problem<'a> {
     /// Whether the matrix is, however it is stored. Its sums then skip the zeros, and are centred afterwards.
     pub fn is_mostly_zero(&self) -> bool {
         self.non_zeros < MOSTLY_ZERO * self.summary.features as f64
+    }
+
+    /// Whether sums over just these columns skip the zeros. They then read a copy, whose size is limited.
+    pub fn are_mostly_zero(&self, columns: &[u32]) -> bool {
+        let non_zeros: f64 = columns.iter().map(|&column| self.columns.density(column as usize)).sum();
+        self.is_mostly_zero()
+            && self.spec.outputs == 1
+            && non_zeros < 2.0 * MOSTLY_ZERO * columns.len() as f64
+            && self.may_copy(non_zeros)
+    }
+
+    /// Whether so many values of each row may be copied.
+    pub fn may_copy(&self, non_zeros: f64) -> bool {
+        (non_zeros + 1.0) * self.summary.rows as f64 <= MOST_COPIED as f64
     }
 
     pub fn is_column_mostly_zero(&self, column: usize) -> bool {

@@ -4,7 +4,7 @@
 //! run on that copy. So these are sums over blocks like any other, with the same bits everywhere.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use monolayer_core::gram::{panels, row_start};
 use monolayer_core::hardware::odd_multiple;
@@ -14,6 +14,7 @@ use monolayer_core::{
     Features, Float, Kernel, Link, Loss, Product, Response, Rows, SLACK, Scratch, Strided, Sums, Tile, Want,
     vectorized,
 };
+use monolayer_sparse::{Selected, Selection};
 use serde::{Deserialize, Serialize};
 
 use super::losses::RowLosses;
@@ -77,6 +78,12 @@ pub enum Derivative {
     Targets,
     /// Only uncentred: the sum of the rows times a factor for each row and output, laid out like a gradient.
     Combination(Vec<f64>),
+    /// For one output and ascending columns that are mostly zero: the loss and its gradient.
+    SparseGradient,
+    /// For the same: the Hessian in all of `u`, as a packed lower triangle.
+    SparseHessian,
+    /// The rows themselves, in `f32` and without their zeros.
+    Copy(Selection),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -88,6 +95,8 @@ pub struct Derivatives {
     pub sums: Vec<f64>,
     /// Values for each row, which are joined and not added.
     pub per_row: Vec<f64>,
+    /// Copies of consecutive rows.
+    pub pieces: Vec<Arc<Selected<f32>>>,
 }
 
 impl Partial for Derivatives {
@@ -96,6 +105,7 @@ impl Partial for Derivatives {
         self.reach = self.reach.max(right.reach);
         add(&mut self.sums, &right.sums);
         self.per_row.merge(&right.per_row);
+        self.pieces.merge(&right.pieces);
     }
 }
 
@@ -175,13 +185,13 @@ pub(super) fn compute(
                 &|block, panel, room, out| block.hessian(&outputs, panel, room, out),
             )
         }
-        Derivative::Scores | Derivative::Targets | Derivative::Combination(_) => Derivatives::default(),
         // Each panel changes the basis anew, so they are few.
         Derivative::GramInBasis(basis) => {
             let size = basis.len() / job.width;
             let panels = &mut (0..size).step_by(LONG_PANEL).map(|first| first..size.min(first + LONG_PANEL));
             triangle(panels, 1, &|block, panel, room, out| block.gram(basis, panel, room, out))
         }
+        _ => Derivatives::default(),
     };
     // Adding 0 turns −0 into +0.
     total.sums.iter_mut().for_each(|sum| *sum += 0.0);

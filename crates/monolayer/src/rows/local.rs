@@ -46,7 +46,6 @@ pub(crate) fn open<'a>(
         chosen: engine.resolve::<f64>(data.selected().count(), data.matrix.width(), 1),
         engine,
         opened: None,
-        sums: Sums::default(),
     })))
 }
 
@@ -60,7 +59,6 @@ struct LocalRows<'a, T> {
     engine: Engine,
     chosen: BackendChoice,
     opened: Option<Opened<'a, T>>,
-    sums: Sums<T>,
 }
 
 struct Opened<'a, T> {
@@ -208,16 +206,13 @@ impl<T: Float> RowSums for LocalRows<'_, T> {
         })
     }
 
-    fn pass(&mut self, spec: &Arc<PassSpec>, parameters: &[f64], want: Want) -> Result<Sums<f64>> {
-        let mut sums = std::mem::take(&mut self.sums);
-        self.on_backend(spec, |backend, rows| {
-            backend.pass(&T::narrow_all(parameters), rows, want, &mut sums)
-        })?;
+    fn pass(&mut self, spec: &Arc<PassSpec>, parameters: Vec<f64>, want: Want) -> Result<Sums<f64>> {
+        // In `f64` both conversions keep their memory.
+        let (parameters, mut sums): (Vec<T>, _) =
+            (parameters.into_iter().map(T::narrow).collect(), Sums::default());
+        self.on_backend(spec, |backend, rows| backend.pass(&parameters, rows, want, &mut sums))?;
         sums.finish();
-        let widened =
-            Sums { loss: sums.loss, gradient: sums.gradient.iter().map(|sum| sum.widen()).collect() };
-        self.sums = sums;
-        Ok(widened)
+        Ok(Sums { loss: sums.loss, gradient: sums.gradient.into_iter().map(T::widen).collect() })
     }
 
     fn gram(&mut self, spec: &Arc<PassSpec>, request: &gram::Request) -> Result<Vec<f64>> {

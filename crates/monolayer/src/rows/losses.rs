@@ -40,6 +40,12 @@ impl<'a> RowLosses<'a> {
         Data { features, loss: *loss, outputs: *outputs, targets, target_width, weights }
     }
 
+    /// Replaces `scores` by the weighted residuals, sums those for each output, and returns the loss.
+    pub fn residuals(&self, scores: &mut [f64], bias_sums: &mut [f64]) -> f64 {
+        let data = self.with_features(Features { values: &[], width: 1, shift: None });
+        data.residuals(Rows::Span(0, self.rows.count()), scores, bias_sums)
+    }
+
     /// What [`Loss::hessian`](monolayer_core::Loss::hessian) gives for each row. Least squares needs no `scores`.
     pub fn hessians(&self, scores: impl FnOnce() -> Vec<f64>) -> Vec<f64> {
         let (mut scores, targets) = self.paired(scores);

@@ -6,6 +6,7 @@ mod gathered;
 mod local;
 mod losses;
 pub mod remote;
+mod selected;
 mod spec;
 mod sums;
 mod target_sizes;

@@ -106,7 +106,7 @@ impl Source for Shard<'_> {
             Request::Summary => Reply::Summary(rows.summary()?, rows.backend()),
             Request::Moments(loss, class_factors) => Reply::Moments(rows.moments(*loss, class_factors)?),
             Request::Pass(spec, parameters, want) => Reply::Pass {
-                sums: rows.pass(spec, parameters, *want)?,
+                sums: rows.pass(spec, parameters.clone(), *want)?,
                 in_f32: *is_f32,
                 backend: rows.backend(),
             },
@@ -161,8 +161,8 @@ impl RowSums for RemoteRows<'_> {
         ask!(self, Request::Moments(loss, class_factors.to_vec()), Reply::Moments(moments) => moments)
     }
 
-    fn pass(&mut self, spec: &Arc<PassSpec>, parameters: &[f64], want: Want) -> Result<Sums<f64>> {
-        let request = Request::Pass(spec.clone(), parameters.to_vec(), want);
+    fn pass(&mut self, spec: &Arc<PassSpec>, parameters: Vec<f64>, want: Want) -> Result<Sums<f64>> {
+        let request = Request::Pass(spec.clone(), parameters, want);
         ask!(self, request, Reply::Pass { sums, backend, .. } => {
             self.backend = backend;
             sums

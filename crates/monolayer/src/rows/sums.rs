@@ -23,7 +23,7 @@ pub(crate) trait RowSums {
     fn moments(&mut self, loss: Loss, class_factors: &[f64]) -> Result<ColumnMoments>;
 
     /// The loss and its gradient, computed in the data's float type.
-    fn pass(&mut self, spec: &Arc<PassSpec>, parameters: &[f64], want: Want) -> Result<Sums<f64>>;
+    fn pass(&mut self, spec: &Arc<PassSpec>, parameters: Vec<f64>, want: Want) -> Result<Sums<f64>>;
 
     /// A Gram matrix, as a packed lower triangle.
     fn gram(&mut self, spec: &Arc<PassSpec>, request: &gram::Request) -> Result<Vec<f64>>;

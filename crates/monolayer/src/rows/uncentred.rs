@@ -10,6 +10,7 @@ use monolayer_sparse::{Room, Scorer, Shift, Sparse};
 
 use super::derivatives::{self, BlockScores, Derivative, Derivatives, Request};
 use super::losses::RowLosses;
+use super::selected::{SelectedBlocks, Selector};
 use super::spec::PassSpec;
 use crate::data::{Dataset, Storage};
 use crate::engine::Engine;
@@ -27,33 +28,33 @@ pub(super) struct Reader<'r, T> {
 pub(super) struct Buffers {
     weights: [Scratch<f64>; 2],
     products: Room<f64>,
+    selected: SelectedBlocks,
 }
 
 impl<T: Float> Reader<'_, T> {
     pub fn derivatives(
         &self,
         request: &Request,
-        Buffers { weights: [first, second], products }: &mut Buffers,
+        Buffers { weights: [first, second], products, selected }: &mut Buffers,
     ) -> Derivatives {
         let (Self { data, spec, engine, .. }, rows) = (self, self.data.selected());
-        if !request.is_uncentred {
-            return derivatives::compute(data, rows, spec, request, engine, None);
-        }
-        let shift = &Shift::new(&spec.shift);
-
+        let selector = Selector { data, spec, engine, values: self.values };
+        let shift = &Shift::new(if request.is_uncentred { &spec.shift } else { &[] });
         let mut products = |leaf: &Leaf| self.products(request.block_stride, shift, products, leaf);
         match &request.derivative {
+            Derivative::Copy(selection) => selector.copy(selection),
+            Derivative::SparseGradient => selector.gradient(selected.following(request, data), &request.at),
+            Derivative::SparseHessian => {
+                let scores = request.is_uncentred.then(|| self.scorer(&request.at, shift, first));
+                selector.hessian(selected.following(request, data), request, scores.as_deref())
+            }
+            _ if !request.is_uncentred => derivatives::compute(data, rows, spec, request, engine, None),
             Derivative::Gradient => {
                 let scores = self.scorer(&request.at, shift, first);
                 products(&|block, residuals, out| {
                     let rows = rows.block(block);
                     residuals.copy_from_slice(&scores(rows));
-                    let block = RowLosses::new(data, spec, rows).with_features(Features {
-                        values: &[],
-                        width: 1,
-                        shift: None,
-                    });
-                    out.value = block.residuals(Rows::Span(0, rows.count()), residuals, &mut out.sums);
+                    out.value = RowLosses::new(data, spec, rows).residuals(residuals, &mut out.sums);
                 })
             }
             Derivative::HessianProduct(step) => {

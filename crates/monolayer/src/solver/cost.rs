@@ -90,6 +90,8 @@ pub(super) struct Cost {
     /// How many times slower a multiply-add is in `f64` than in the data's type.
     widening: f64,
     is_quadratic: bool,
+    /// Whether a Hessian takes only the pairs of non-zeros.
+    pub skips_pairs: bool,
 }
 
 impl Cost {
@@ -127,6 +129,7 @@ impl Cost {
             outputs,
             widening,
             is_quadratic,
+            skips_pairs: problem.is_mostly_zero() && outputs == 1.0 && problem.may_copy(problem.non_zeros),
         }
     }
 
@@ -150,9 +153,16 @@ impl Cost {
     /// Making and factoring the Hessian of all rows in so many entries.
     pub fn hessian_in_passes(&self, entries: usize) -> f64 {
         let entries = entries as f64;
-        let row = entries * (entries / 2.0 + 20.0)
+        let mut row = entries * (entries / 2.0 + 20.0)
             + self.per_output.min(entries) * self.outputs
             + 60.0 * self.outputs;
+        if self.skips_pairs {
+            // Each block also clears and adds a whole triangle.
+            let filled = (self.non_zeros / self.rows).min(0.1 * entries);
+            row = row.min(
+                filled * (15.0 * filled + 100.0) + entries * entries / 64.0 + 0.5 * self.pass / self.rows,
+            );
+        }
         self.widening * (self.rows * row + factoring(entries)) / self.pass
     }
 

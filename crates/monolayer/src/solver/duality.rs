@@ -10,6 +10,7 @@
 //! This file bounds the second term, and mends `Σ α = 0` without reading the rows. `newton_system`
 //! moves the residuals along a Newton step, which is much tighter and costs a Hessian.
 
+use monolayer_core::order::dot;
 use monolayer_core::{Convexity, Link, vectorized};
 
 use super::iterate::Iterate;
@@ -96,6 +97,9 @@ pub(super) fn penalty_term(
     let positive = problem.settings.positive;
     // Summed over all entries, the squares of the outputs' errors add up to that of one.
     let rounding = if l1 == 0.0 { rounding / (problem.spec.outputs as f64).sqrt() } else { rounding };
+    if l1 == 0.0 && l2 > 0.0 && !positive && solved.is_empty() {
+        return gradient_square(objective, gradient, rounding, shift) / (2.0 * l2);
+    }
     // With `a` an entry's L1 weight: the sum of squared distances from the optimality conditions, in the
     // penalty's units; the sum of |θ| a + θ g; and the largest |g| / a, times `l1`.
     let (mut squares, mut linear, mut largest) = (0.0, 0.0, l1);
@@ -128,6 +132,33 @@ pub(super) fn penalty_term(
     let shrunk = 1.0 - l1 / largest;
     let by_l1 = if l1 > 0.0 { ((1.0 - shrunk) * linear + shrunk * at.value).max(0.0) } else { f64::INFINITY };
     if squares == 0.0 { 0.0 } else { by_l1.min(squares / (2.0 * l2)) }
+}
+
+/// The square of the weights' gradient in the penalty's units, with the errors of [`penalty_term`].
+fn gradient_square(objective: &Objective, gradient: &[f64], rounding: f64, shift: f64) -> f64 {
+    const CHUNK: usize = 1024;
+
+    let (scales, mut total) = (&objective.coordinates.penalty_scale[1..], 0.0);
+    let (mut errors, mut inverses, mut distances) = ([0.0; CHUNK], [0.0; CHUNK], [0.0; CHUNK]);
+    vectorized!(for (first, scales) in (1..).step_by(CHUNK).zip(scales.chunks(CHUNK)) {
+        for (entry, error) in (first..).zip(&mut errors[..scales.len()]) {
+            *error = rounding * column_size(objective, entry) + shift;
+        }
+        inverses
+            .iter_mut()
+            .zip(scales)
+            .for_each(|(inverse, &scale)| *inverse = if scale > 0.0 { 1.0 / scale } else { 0.0 });
+        for slopes in gradient.chunks(objective.coordinates.per_output()) {
+            let distances = &mut distances[..scales.len()];
+            for ((distance, slope), (error, inverse)) in
+                distances.iter_mut().zip(&slopes[first..]).zip(errors.iter().zip(&inverses))
+            {
+                *distance = (slope.abs() + error) * inverse;
+            }
+            total += dot(distances, distances);
+        }
+    });
+    total
 }
 
 /// What the outputs whose best bias is infinite still add to the objective: about their mean prediction.

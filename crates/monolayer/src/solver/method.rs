@@ -54,18 +54,13 @@ impl Methods {
     pub fn solve(&mut self, objective: &mut Objective, most_passes: f64) -> Result<Solution> {
         let mut rule = StoppingRule::new(objective, self.tolerance);
         let (problem, penalty) = (objective.coordinates.problem, objective.penalty);
-        let is_by_rows = row_coefficients::suits(objective);
-        if is_by_rows {
-            let method = self.row_coefficients.take().map_or_else(|| RowCoefficients::new(objective), Ok)?;
-            (self.last, self.start) = (None, Vec::new());
-            self.start = self.row_coefficients.insert(method).run(objective, &mut rule)?;
-        }
-        let mut at = match self.last.take() {
-            Some((mut at, old)) if (old.l1 > 0.0) == (penalty.l1 > 0.0) => {
+        let mut at = match (self.by_rows(objective, &mut rule)?, self.last.take()) {
+            (Some(at), _) => at,
+            (None, Some((mut at, old))) if (old.l1 > 0.0) == (penalty.l1 > 0.0) => {
                 at.change_penalty(objective, old);
                 at
             }
-            last => {
+            (None, last) => {
                 let mut point = last.map_or_else(|| std::mem::take(&mut self.start), |(at, _)| at.point);
                 if problem.spec.loss.link() == Link::Softmax && penalty.l1 == 0.0 {
                     centre(&mut point, objective.coordinates.per_output());
@@ -75,15 +70,35 @@ impl Methods {
         };
         require!(at.value.is_finite(), "the loss at the starting weights is {}; start from zeros", at.value);
         objective.monitor.progress.objective = at.value;
-        if is_by_rows {
-            rule.judge(objective, &at, duality::from_gradient(objective, &at));
-        }
         if !rule.is_met() {
             self.descend(objective, &mut rule, &mut at, most_passes)?;
         }
         let solution = rule.finish(objective, &at);
         self.last = Some((at, penalty));
         Ok(solution)
+    }
+
+    /// The best combination of the rows that can be found, already judged, if such methods suit.
+    fn by_rows(&mut self, objective: &mut Objective, rule: &mut StoppingRule) -> Result<Option<Iterate>> {
+        if !row_coefficients::suits(objective) || self.row_coefficients.is_none() && self.start.is_empty() {
+            return Ok(None);
+        }
+        let method =
+            self.row_coefficients.take().map_or_else(|| RowCoefficients::new(objective, &self.start), Ok)?;
+        let (method, mut found) = (self.row_coefficients.insert(method), None);
+        for stage in [RowCoefficients::ascend, RowCoefficients::run] {
+            let Some(mut point) = stage(method, objective, rule)? else { continue };
+            if objective.coordinates.problem.spec.loss.link() == Link::Softmax {
+                centre(&mut point, objective.coordinates.per_output());
+            }
+            let at = Iterate::new(objective, point)?;
+            rule.judge(objective, &at, duality::from_gradient(objective, &at));
+            found = Some(at).filter(|at| at.value.is_finite());
+            if rule.is_met() {
+                break;
+            }
+        }
+        Ok(found)
     }
 
     fn descend(

@@ -3,7 +3,7 @@
 //! | file | job |
 //! | --- | --- |
 //! | `path`, `method`, `cost` | choose a method by its cost |
-//! | `least_squares`, `newton`, `working_set`, `quasi_newton`, `row_space`, `row_coefficients` | the methods |
+//! | `least_squares`, `newton`, `working_set`, `orthant_wise`, `quasi_newton`, `row_space`, `dual_ascent`, `row_coefficients` | the methods |
 //! | `duality`, `newton_system`, `rounding`, `stopping` | bound the gap to the optimum, and decide by it |
 //! | `descent` | gradient descent and SGD |
 //!
@@ -11,6 +11,7 @@
 
 mod cost;
 pub(crate) mod descent;
+mod dual_ascent;
 mod duality;
 mod iterate;
 mod lbfgs;
@@ -22,6 +23,7 @@ mod method;
 mod newton;
 mod newton_cg;
 mod newton_system;
+mod orthant_wise;
 mod output_curvature;
 mod path;
 mod preconditioner;

@@ -1,4 +1,4 @@
-//! Wide data that is mostly zero, under an L2 penalty: L-BFGS on vectors as long as the rows.
+//! Data that is mostly zero, under an L2 penalty: dual ascent, and then L-BFGS on vectors as long as the rows.
 //!
 //! With `Z` the centred rows in the penalty's units, the optimum and every gradient on the way to it
 //! are `Zᵀ α`, for one coefficient per row and output. Each such vector is kept as `α` beside its
@@ -10,9 +10,10 @@
 use std::collections::VecDeque;
 
 use monolayer_core::order::{BLOCK, add_scaled, dot, sum};
-use monolayer_core::{Convexity, Data, Features, Rows, vectorized};
+use monolayer_core::{Convexity, Data, Features, Link, Rows, vectorized};
 
 use super::cost::{MOST_DENSE, steps_affordable};
+use super::dual_ascent::DualAscent;
 use super::stopping::StoppingRule;
 use crate::error::Result;
 use crate::problem::{Coordinates, Objective};
@@ -28,16 +29,23 @@ const MOST_TRIALS: usize = 30;
 const BIAS_SLOPE: f64 = 1e-5;
 const MOST_BIAS_STEPS: usize = 40;
 
-/// Whether this method suits the objective.
+/// Whether the weights should be sought as a combination of the rows, by dual ascent or by L-BFGS.
 pub(super) fn suits(objective: &Objective) -> bool {
-    let (Coordinates { problem, penalty_scale, .. }, penalty) = (objective.coordinates, objective.penalty);
-    let least_scale =
-        || penalty_scale.iter().copied().filter(|&scale| scale > 0.0).fold(f64::INFINITY, f64::min);
+    let (problem, penalty) = (objective.coordinates.problem, objective.penalty);
     problem.is_mostly_zero()
-        && problem.summary.features > problem.summary.rows.max(MOST_DENSE)
-        && (penalty.l1 == 0.0 && !problem.settings.positive && matches!(problem.settings.init, Init::Zeros))
+        && problem.summary.features > MOST_DENSE
+        && (penalty.l1 == 0.0 && penalty.l2 > 0.0)
+        && (!problem.settings.positive && matches!(problem.settings.init, Init::Zeros))
         && problem.spec.loss.properties().convexity != Convexity::NonConvex
-        && MOST_CONDITION * penalty.l2 * least_scale() * least_scale() >= problem.loss_unit()
+        && (problem.may_copy(problem.non_zeros) || suits_lbfgs(objective))
+}
+
+fn suits_lbfgs(objective: &Objective) -> bool {
+    let Coordinates { problem, penalty_scale, .. } = objective.coordinates;
+    let least_scale =
+        penalty_scale.iter().copied().filter(|&scale| scale > 0.0).fold(f64::INFINITY, f64::min);
+    problem.summary.features > problem.summary.rows
+        && MOST_CONDITION * objective.penalty.l2 * least_scale * least_scale >= problem.loss_unit()
 }
 
 /// Weights and biases. Both halves have a value for each row and output, and then one for each bias.
@@ -99,22 +107,25 @@ pub(super) struct RowCoefficients {
     data: Data<'static, f64>,
     /// Where the biases start in a vector.
     first_bias: usize,
-    /// For each column, the square of the factor that takes it to the penalty's units.
-    factors: Vec<f64>,
     /// The square of the value that the biases' column of constants is taken to have.
     bias_factor: Option<f64>,
     at: Vector,
+    /// Whether the rows' scores in `at` have yet to follow its coefficients.
+    is_stale: bool,
     steps_remembered: usize,
     greatest_curvature: f64,
+    /// Absent if the rows are too many to copy, and once it has failed.
+    ascent: Option<DualAscent>,
 }
 
 impl RowCoefficients {
-    pub fn new(objective: &mut Objective) -> Result<Self> {
+    /// `start` must have no weights.
+    pub fn new(objective: &mut Objective, start: &[f64]) -> Result<Self> {
         let (coordinates, problem) = (objective.coordinates, objective.coordinates.problem);
         let (outputs, rows) = (problem.spec.outputs, problem.summary.rows);
         let per_row = ask(objective, Vec::new(), Derivative::Targets)?.per_row;
         let each = per_row.chunks(per_row.len() / rows);
-        let data = Data {
+        let mut data = Data {
             features: Features { values: &[], width: 1, shift: None },
             loss: problem.spec.loss,
             outputs,
@@ -122,11 +133,12 @@ impl RowCoefficients {
             target_width: per_row.len() / rows - 1,
             weights: Some(each.map(|row| row[0] / problem.columns.weight).collect()),
         };
-        let scales = coordinates.scale.iter().zip(&coordinates.penalty_scale[1..]);
-        let factors =
-            scales.map(|(&scale, units)| if scale > 0.0 { scale / units * (scale / units) } else { 0.0 });
-        let (mut at, guess) = (Vector::zeros((rows + 1) * outputs), coordinates.constant_guess());
-        let biases = guess.iter().step_by(coordinates.per_output()).zip(&problem.spec.target_offset);
+        if data.target_width < outputs && data.loss.link() != Link::Softmax {
+            let one_hot = |&class: &f64| (0..outputs).map(move |output| f64::from(output == class as usize));
+            (data.targets, data.target_width) = (data.targets.iter().flat_map(one_hot).collect(), outputs);
+        }
+        let mut at = Vector::zeros((rows + 1) * outputs);
+        let biases = start.iter().step_by(coordinates.per_output()).zip(&problem.spec.target_offset);
         at.scores[rows * outputs..]
             .iter_mut()
             .zip(biases)
@@ -134,10 +146,13 @@ impl RowCoefficients {
         // A past step costs about as much as three more entries in each row.
         let steps_remembered =
             ((problem.non_zeros / 3.0) as usize).max(16).min(steps_affordable(2 * at.scores.len()));
+        let biases = &at.scores[rows * outputs..];
+        let ascent = problem.may_copy(problem.non_zeros).then(|| DualAscent::new(objective, &data, biases));
         Ok(Self {
+            ascent: ascent.transpose()?,
+            is_stale: false,
             data,
             first_bias: rows * outputs,
-            factors: factors.collect(),
             bias_factor: None,
             at,
             steps_remembered,
@@ -145,11 +160,58 @@ impl RowCoefficients {
         })
     }
 
-    /// Descends until the gradient should prove the required gap, and returns the point.
-    pub fn run(&mut self, objective: &mut Objective, rule: &mut StoppingRule) -> Result<Vec<f64>> {
-        let (l2, has_bias) = (objective.penalty.l2, objective.coordinates.problem.settings.bias);
-        // The rest is a margin for rounding, and for moving the biases.
-        let share = rule.tolerance.required * if has_bias { 0.5 } else { 0.9 };
+    /// The point that dual ascent finds, if it finds one.
+    pub fn ascend(&mut self, objective: &mut Objective, rule: &mut StoppingRule) -> Result<Option<Vec<f64>>> {
+        let Some(mut ascent) = self.ascent.take() else { return Ok(None) };
+        let (l2, share, mut value) = (objective.penalty.l2, share(objective, rule), 0.0);
+        let limits = (share, rule.passes_left(objective) / 2);
+        let found = ascent.run(objective, &self.data, limits, |objective, scores, coefficients| {
+            let loss = self.residuals_at([scores, &vec![0.0; self.data.outputs]].concat()).loss;
+            // Early on, the scores are not yet those of the coefficients.
+            value = loss + 0.5 * l2 * dot(coefficients, scores).max(0.0);
+            objective.monitor.progress.objective = value;
+            value
+        })?;
+        let Some(coefficients) = found else { return Ok(None) };
+        rule.record_value(objective, value);
+        self.at.coefficients[..self.first_bias].copy_from_slice(&coefficients);
+        let weights = self.weights(objective, &coefficients)?;
+        self.is_stale = !objective.coordinates.problem.settings.bias;
+        if !self.is_stale {
+            self.follow(objective, weights.clone())?;
+            let (scores, biases) = self.at.scores.split_at_mut(self.first_bias);
+            biases.fill(0.0);
+            for (row, (own, centred)) in
+                ascent.scores.chunks(biases.len()).zip(scores.chunks(biases.len())).enumerate()
+            {
+                let differences = own.iter().zip(centred).map(|(own, centred)| own - centred);
+                biases
+                    .iter_mut()
+                    .zip(differences)
+                    .for_each(|(bias, more)| *bias += self.data.weight(row) * more);
+            }
+            self.fit_biases(l2, share * value)?;
+        }
+        self.ascent = Some(ascent);
+        Ok(Some(self.point(objective.coordinates, &weights)))
+    }
+
+    /// Sets the rows' scores to those of `weights`, which must be those of the coefficients.
+    fn follow(&mut self, objective: &mut Objective, weights: Vec<f64>) -> Result<()> {
+        let scores = ask(objective, weights, Derivative::Scores)?.per_row;
+        self.at.scores[..self.first_bias].copy_from_slice(&scores);
+        Ok(())
+    }
+
+    /// Descends by L-BFGS, if it suits, until the gradient should prove the required gap. Returns the point.
+    pub fn run(&mut self, objective: &mut Objective, rule: &mut StoppingRule) -> Result<Option<Vec<f64>>> {
+        if !suits_lbfgs(objective) {
+            return Ok(None);
+        } else if std::mem::take(&mut self.is_stale) {
+            let weights = self.weights(objective, &self.at.coefficients)?;
+            self.follow(objective, weights)?;
+        }
+        let (l2, share) = (objective.penalty.l2, share(objective, rule));
         let (most_passes, mut value) = (rule.passes_left(objective) / 2, f64::INFINITY);
         self.descend(l2, most_passes, |this, Residuals { loss, slopes }| {
             let (coefficients, scores) =
@@ -163,23 +225,32 @@ impl RowCoefficients {
             let gradient = this.with_scores(objective, slopes)?;
             Ok((value < last && gradient.dot(&gradient) > 2.0 * l2 * share * value).then_some(gradient))
         })?;
-        self.descend(l2, if has_bias { MOST_BIAS_STEPS } else { 0 }, |this, Residuals { slopes, .. }| {
+        if objective.coordinates.problem.settings.bias {
+            self.fit_biases(l2, share * value)?;
+        }
+        let weights = self.weights(objective, &self.at.coefficients)?;
+        Ok(Some(self.point(objective.coordinates, &weights)))
+    }
+
+    /// Moves the biases alone, which reads no rows, until they add next to nothing to an `allowed` gap.
+    fn fit_biases(&mut self, l2: f64, allowed: f64) -> Result<()> {
+        self.descend(l2, MOST_BIAS_STEPS, |this, Residuals { slopes, .. }| {
             let (mut gradient, slopes) = (Vector::zeros(slopes.len()), &slopes[this.first_bias..]);
             gradient.coefficients[this.first_bias..].copy_from_slice(slopes);
             gradient.scores[this.first_bias..].copy_from_slice(slopes);
-            Ok((sum(slopes, f64::abs) > BIAS_SLOPE * share * value).then_some(gradient))
-        })?;
+            Ok((sum(slopes, f64::abs) > BIAS_SLOPE * allowed).then_some(gradient))
+        })
+    }
 
-        let coordinates = objective.coordinates;
-        let weights = self.weights(objective, &self.at.coefficients)?;
+    fn point(&self, coordinates: &Coordinates, weights: &[f64]) -> Vec<f64> {
         let mut point = Vec::with_capacity(weights.len());
         let biases = self.at.scores[self.first_bias..].iter().zip(&coordinates.problem.spec.target_offset);
-        for ((bias, offset), weights) in biases.zip(weights.chunks(self.factors.len())) {
+        for ((bias, offset), weights) in biases.zip(weights.chunks(coordinates.scale.len())) {
             point.push(bias + offset);
             let scaled = |(weight, &scale): (&f64, &f64)| if scale > 0.0 { weight / scale } else { 0.0 };
             point.extend(weights.iter().zip(&coordinates.scale).map(scaled));
         }
-        Ok(point)
+        point
     }
 
     /// L-BFGS, for as long as `gradient` gives one.
@@ -250,8 +321,13 @@ impl RowCoefficients {
 
     /// At `length` along `step`.
     fn residuals(&self, step: &Vector, length: f64) -> Residuals {
-        let (outputs, mut scores) = (self.data.outputs, self.at.scores.clone());
+        let mut scores = self.at.scores.clone();
         vectorized!(add_scaled(&mut scores, length, &step.scores));
+        self.residuals_at(scores)
+    }
+
+    fn residuals_at(&self, mut scores: Vec<f64>) -> Residuals {
+        let outputs = self.data.outputs;
         let (of_rows, bias_sums) = scores.split_at_mut(self.first_bias);
         let (biases, mut sums, mut loss) = (bias_sums.repeat(BLOCK), vec![0.0; outputs], 0.0);
         bias_sums.fill(0.0);
@@ -267,12 +343,15 @@ impl RowCoefficients {
     /// `Zᵀ α`, as a pass's parameters. It reads the rows once.
     fn weights(&self, objective: &mut Objective, coefficients: &[f64]) -> Result<Vec<f64>> {
         let combination = Derivative::Combination(coefficients[..self.first_bias].to_vec());
-        let (centre, mut parameters) =
-            (&objective.coordinates.shifted_centre, ask(objective, Vec::new(), combination)?.sums);
+        let Coordinates { shifted_centre: centre, scale, penalty_scale, .. } = objective.coordinates;
+        let mut parameters = ask(objective, Vec::new(), combination)?.sums;
         let (weights, biases) = parameters.split_at_mut(self.data.outputs * centre.len());
         vectorized!(for (weights, bias) in weights.chunks_mut(centre.len()).zip(biases) {
-            for ((weight, centre), factor) in weights.iter_mut().zip(centre).zip(&self.factors) {
-                *weight = (-centre).mul_add(*bias, *weight) * factor;
+            for ((weight, centre), (&scale, units)) in
+                weights.iter_mut().zip(centre).zip(scale.iter().zip(&penalty_scale[1..]))
+            {
+                let factor = if scale > 0.0 { scale / units } else { 0.0 };
+                *weight = (-centre).mul_add(*bias, *weight) * (factor * factor);
             }
             *bias = -dot(weights, centre);
         });
@@ -297,6 +376,11 @@ impl RowCoefficients {
         scores.extend(coefficients[self.first_bias..].iter().map(|slope| factor * slope));
         Ok(Vector { coefficients, scores })
     }
+}
+
+/// The relative gap to aim for. The rest is a margin for rounding, and for moving the biases.
+fn share(objective: &Objective, rule: &StoppingRule) -> f64 {
+    rule.tolerance.required * if objective.coordinates.problem.settings.bias { 0.5 } else { 0.9 }
 }
 
 fn ask(objective: &mut Objective, parameters: Vec<f64>, derivative: Derivative) -> Result<Derivatives> {

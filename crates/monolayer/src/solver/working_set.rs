@@ -5,6 +5,7 @@
 //!     one pass gives the gradient; stop if it proves the gap                     duality.rs
 //!     working set = the support, and the zeros that most break optimality
 //!     solve on it: least squares at once, other losses by proximal Newton        monolayer-linalg
+//!                  and many columns that are mostly zero by L-BFGS               orthant_wise.rs
 //! ```
 //!
 //! For least squares the set, its Gram matrix and the support's factor are kept along a path.
@@ -13,11 +14,12 @@ use monolayer_core::order::{add_scaled, dot};
 use monolayer_core::{Link, vectorized};
 use monolayer_linalg::{L1Program, L1Solver, Symmetric};
 
-use super::cost::{Cost, kernel};
+use super::cost::{Cost, MOST_DENSE, kernel};
 use super::duality::{self, Gap, for_each_near_active};
 use super::iterate::Iterate;
 use super::line_search::{self, Direction};
 use super::newton_system::{NewtonSystem, free_biases, free_entries};
+use super::orthant_wise::{self, Goal};
 use super::rounding::column_size;
 use super::stopping::{StoppingRule, Verdict};
 use crate::error::Result;
@@ -29,6 +31,8 @@ const NEARLY_ACTIVE: f64 = 0.9;
 const LEAST_GROWTH: usize = 32;
 /// Rounds without a new entry or a proof, before rounding is taken to be the cause.
 const MOST_IDLE_ROUNDS: usize = 3;
+/// A Hessian that costs no more passes than this is used from the start.
+const CHEAP_HESSIAN: f64 = 2.0;
 
 pub(super) struct WorkingSet {
     solver: L1Solver,
@@ -52,7 +56,7 @@ struct Candidates {
 }
 
 impl Candidates {
-    fn of(objective: &Objective, at: &Iterate, last_violations: usize) -> Self {
+    fn of(objective: &Objective, at: &Iterate, cost: &Cost, last_violations: usize) -> Self {
         let (Coordinates { problem, penalty_scale, .. }, l1) = (objective.coordinates, objective.penalty.l1);
         let (mut ranked, mut violations, mut support) = (Vec::new(), 0, 0);
         for_each_near_active(objective, &at.point, &at.gradient, NEARLY_ACTIVE, 0.0, |entry, place| {
@@ -68,6 +72,12 @@ impl Candidates {
             }
         });
         let room = if support > 8 * LEAST_GROWTH { support / 2 } else { support.max(LEAST_GROWTH) };
+        // Rare columns add little to a pass that skips zeros, but each round reads all the rows.
+        let room = room.max(if has_cheap_passes(objective, cost) {
+            support.max(problem.summary.rows / 12)
+        } else {
+            0
+        });
         if ranked.len() > room {
             ranked.select_nth_unstable_by(room, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
             ranked.truncate(room);
@@ -106,7 +116,7 @@ impl WorkingSet {
         self.solves += 1;
         let mut violations = if self.solves == 1 { usize::MAX } else { 0 };
         while !rule.is_exact_fit(objective, at) {
-            let candidates = Candidates::of(objective, at, violations);
+            let candidates = Candidates::of(objective, at, cost, violations);
             violations = candidates.violations.min(violations);
             let is_settled = is_solved && candidates.violations == 0;
             let is_last = rule.passes_left(objective) == 0;
@@ -120,7 +130,10 @@ impl WorkingSet {
             }
             if is_settled && idle > 0 || idle > 1 {
                 let support = free_entries(objective, |entry, _| at.point[entry] != 0.0);
-                let gap = NewtonSystem::new(objective, at, support, 1)?.bound(objective, at)?.gap;
+                let gap = match support.len() <= MOST_DENSE {
+                    true => NewtonSystem::new(objective, at, support, 1)?.bound(objective, at)?.gap,
+                    false => Gap::UNKNOWN,
+                };
                 // Without a penalty the bound leaves out the zeros, which must all be where they belong.
                 let verdict = rule.judge(
                     objective,
@@ -135,11 +148,12 @@ impl WorkingSet {
                 }
             }
             let (before, noise) = (at.value, at.rounding.in_value);
-            let has_fitted = match objective.coordinates.problem.spec.loss.is_quadratic() {
+            let is_quadratic = objective.coordinates.problem.spec.loss.is_quadratic();
+            let has_fitted = match is_quadratic && !has_cheap_passes(objective, cost) {
                 true => {
                     self.solve_least_squares(objective, at, &candidates, cost, most_entries, is_solved)?
                 }
-                false => self.proximal_newton(objective, rule, at, &candidates, most_entries)?,
+                false => self.solve_on_columns(objective, rule, at, &candidates, cost, most_entries)?,
             };
             if !has_fitted {
                 break;
@@ -257,13 +271,14 @@ impl WorkingSet {
         Ok(true)
     }
 
-    /// Proximal Newton steps (Lee et al. 2014), with passes over the set's columns alone.
-    fn proximal_newton(
+    /// Solves with passes over the set's columns alone. False if it would be too large.
+    fn solve_on_columns(
         &mut self,
         objective: &mut Objective,
         rule: &StoppingRule,
         at: &mut Iterate,
         candidates: &Candidates,
+        cost: &Cost,
         most: usize,
     ) -> Result<bool> {
         let (whole, per_output) = (objective.coordinates, objective.coordinates.per_output());
@@ -277,7 +292,8 @@ impl WorkingSet {
         let used = support(&at.point).filter(|entry| entry % per_output > 0);
         let mut entries: Vec<usize> = biases.chain(used).chain(candidates.entries.iter().copied()).collect();
         entries.sort_unstable();
-        if entries.len() > most {
+        let is_sparse = has_cheap_passes(objective, cost);
+        if entries.len() > most && !is_sparse {
             return Ok(false);
         }
         let mut places: Vec<usize> = entries.iter().map(|entry| entry % per_output).chain([0]).collect();
@@ -294,14 +310,46 @@ impl WorkingSet {
             true => Iterate::new(inner, point)?,
             false => Iterate::known(inner, point, at.loss, gradient),
         };
+        let (hessian, mut is_done) = (cost.hessian_in_passes(entries.len()), false);
+        if is_sparse && hessian > CHEAP_HESSIAN {
+            let goal = if candidates.is_rough {
+                Goal::Reduction(0.1)
+            } else {
+                Goal::Violation(0.3 * rule.tolerance.required)
+            };
+            // Newton's method takes over once the passes have cost a few Hessians.
+            let patience = if entries.len() <= MOST_DENSE { (16.0 * hessian) as usize } else { usize::MAX };
+            let most_passes = patience.min(rule.passes_left(inner).saturating_sub(1));
+            is_done = orthant_wise::run(inner, &mut now, goal, most_passes)? || entries.len() > MOST_DENSE;
+        }
+        if !is_done {
+            now = self.proximal_newton(inner, rule, now, &inner_entries, candidates.is_rough)?;
+        }
+        let mut point = vec![0.0; at.point.len()];
+        for (entries, solved) in point.chunks_mut(per_output).zip(now.point.chunks(places.len())) {
+            places.iter().zip(solved).for_each(|(&place, &value)| entries[place] = value);
+        }
+        *at = Iterate::new(objective, point)?;
+        Ok(true)
+    }
+
+    /// Proximal Newton steps (Lee et al. 2014) in some entries.
+    fn proximal_newton(
+        &mut self,
+        inner: &mut Objective,
+        rule: &StoppingRule,
+        mut now: Iterate,
+        inner_entries: &[usize],
+        is_rough: bool,
+    ) -> Result<Iterate> {
         // Convergence is quadratic, so after a step this small the gradient is as small.
         let mut enough = (0.01 * rule.tolerance.required).max(1e-14) * now.value;
-        let (l2, l1) = weights(inner, &inner_entries, 1e-14 * now.value);
+        let (l2, l1) = weights(inner, inner_entries, 1e-14 * now.value);
         let (mut steepest, mut last) = (0.0_f64, 0.0);
         let (mut hessian, mut is_stale) = (Symmetric::default(), true);
         loop {
             if is_stale {
-                hessian = Symmetric::from_triangle(&inner.hessian(&now.point, &inner_entries, 0, 1)?);
+                hessian = Symmetric::from_triangle(&inner.hessian(&now.point, inner_entries, 0, 1)?);
                 self.solver.forget();
             }
             let program = L1Program {
@@ -314,7 +362,7 @@ impl WorkingSet {
             let [start, slopes] = [&now.point, &now.gradient]
                 .map(|all| inner_entries.iter().map(|&entry| all[entry]).collect::<Vec<_>>());
             let (mut x, mut g) = (start.clone(), slopes.clone());
-            if candidates.is_rough {
+            if is_rough {
                 program.descend(&mut x, &mut g, 0.01, 20);
             } else {
                 self.solver.minimise(&program, &mut x, &mut g);
@@ -337,22 +385,23 @@ impl WorkingSet {
                 enough = enough.max(-0.3 * slope);
             }
             // A Hessian serves again after a whole step that was short, and much shorter than the last.
-            let is_short = -slope <= if candidates.is_rough { 0.1 } else { 1e-3 } * now.value;
+            let is_short = -slope <= if is_rough { 0.1 } else { 1e-3 } * now.value;
             is_stale = !(found.is_whole && is_short && (is_stale || -slope <= 0.01 * last));
             (now, last) = (found.next, -slope);
             // A rough round ends while its steps are still too long to take unchecked.
-            if candidates.is_rough && -slope <= 0.3 * steepest {
+            if is_rough && -slope <= 0.3 * steepest {
                 break;
             }
             steepest = steepest.max(-slope);
         }
-        let mut point = vec![0.0; at.point.len()];
-        for (entries, solved) in point.chunks_mut(per_output).zip(now.point.chunks(places.len())) {
-            places.iter().zip(solved).for_each(|(&place, &value)| entries[place] = value);
-        }
-        *at = Iterate::new(objective, point)?;
-        Ok(true)
+        Ok(now)
     }
+}
+
+/// Whether passes over a set cost so much less than its Hessian that orthant-wise steps should go first.
+fn has_cheap_passes(objective: &Objective, cost: &Cost) -> bool {
+    let problem = objective.coordinates.problem;
+    cost.skips_pairs && problem.summary.features > MOST_DENSE && !problem.settings.positive
 }
 
 /// The L2 weight, plus `damping`, and the L1 weight of each of some entries.
