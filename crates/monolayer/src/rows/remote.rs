@@ -62,7 +62,11 @@ pub struct Answer(Reply);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Request {
     Summary,
-    Moments(Loss, Vec<f64>),
+    Moments {
+        #[serde(flatten)]
+        loss: Loss,
+        class_factors: Vec<f64>,
+    },
     Pass(Arc<PassSpec>, Vec<f64>, Want),
     Gram(Arc<PassSpec>, gram::Request),
     Derivatives(Arc<PassSpec>, derivatives::Request),
@@ -104,7 +108,7 @@ impl Source for Shard<'_> {
         let is_sampled = |block_stride: usize| (*first_row / BLOCK).is_multiple_of(block_stride);
         Ok(Answer(match &question.0 {
             Request::Summary => Reply::Summary(rows.summary()?, rows.backend()),
-            Request::Moments(loss, class_factors) => Reply::Moments(rows.moments(*loss, class_factors)?),
+            Request::Moments { loss, class_factors } => Reply::Moments(rows.moments(*loss, class_factors)?),
             Request::Pass(spec, parameters, want) => Reply::Pass {
                 sums: rows.pass(spec, parameters.clone(), *want)?,
                 in_f32: *is_f32,
@@ -158,7 +162,8 @@ impl RowSums for RemoteRows<'_> {
     }
 
     fn moments(&mut self, loss: Loss, class_factors: &[f64]) -> Result<ColumnMoments> {
-        ask!(self, Request::Moments(loss, class_factors.to_vec()), Reply::Moments(moments) => moments)
+        let request = Request::Moments { loss, class_factors: class_factors.to_vec() };
+        ask!(self, request, Reply::Moments(moments) => moments)
     }
 
     fn pass(&mut self, spec: &Arc<PassSpec>, parameters: Vec<f64>, want: Want) -> Result<Sums<f64>> {

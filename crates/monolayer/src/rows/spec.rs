@@ -7,6 +7,8 @@ use crate::data::Dataset;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PassSpec {
+    /// Flattened, its fields keep their names, without which compact formats cannot read it back.
+    #[serde(flatten)]
     pub loss: Loss,
     pub outputs: usize,
     /// A factor on the row weights of each class; for a target of values, of all rows.
