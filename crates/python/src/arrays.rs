@@ -95,6 +95,11 @@ impl Features<'_> {
         };
         Matrix::sparse(values, indices.indices()?, indptr.indices()?, shape.1).or_raise()
     }
+
+    pub fn with_offsets<'a>(&'a self, offsets: Option<&'a PyReadonlyArray1<f64>>) -> PyResult<Matrix<'a>> {
+        let matrix = self.matrix()?;
+        offsets.map_or(Ok(matrix), |offsets| matrix.with_offsets(in_rows(offsets)?).or_raise())
+    }
 }
 
 /// Whether each row's indices ascend. It raises if they or the row pointers are out of range.
@@ -121,6 +126,7 @@ pub struct Rows<'py> {
     #[pyo3(from_py_with = crate::labels::labels)]
     labels: Vec<Label>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
+    offsets: Option<PyReadonlyArray1<'py, f64>>,
 }
 
 impl Rows<'_> {
@@ -130,7 +136,7 @@ impl Rows<'_> {
             Targets::Values(values) => Target::Values { values: in_rows(values)?, width: values.shape()[1] },
         };
         Ok(Dataset {
-            matrix: self.matrix.matrix()?,
+            matrix: self.matrix.with_offsets(self.offsets.as_ref())?,
             target,
             weights: self.weights.as_ref().map(in_rows).transpose()?,
             rows: None,

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use monolayer::{Fit, Named, Observer, Stop};
+use monolayer::{Fit, Loss, Named, Observer, Stop};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -53,7 +53,9 @@ pub fn describe<'py>(py: Python<'py>, fit: &Fit) -> PyResult<Bound<'py, PyDict>>
     let fields = PyDict::new(py);
     fields.set_item("model", to_parts(py, &fit.model)?)?;
     fields.set_item("objective", fit.objective)?;
-    fields.set_item("finished", matches!(fit.stop, Stop::Converged | Stop::Epochs))?;
+    let has_set_length = fit.stop == Stop::Epochs && fit.model.loss != Loss::Perceptron;
+    fields.set_item("finished", fit.stop == Stop::Converged || has_set_length)?;
+    fields.set_item("penalised", fit.l1 > 0.0 || fit.l2 > 0.0)?;
     fields.set_item("passes", fit.passes)?;
     fields.set_item("gap", fit.gap)?;
     fields.set_item("separable", fit.separable)?;

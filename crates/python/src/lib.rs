@@ -7,6 +7,7 @@ mod cluster;
 mod columns;
 mod error;
 mod fit;
+mod inference;
 mod labels;
 mod model;
 mod parameters;
@@ -28,6 +29,8 @@ mod _native {
     use crate::columns::transposed;
     #[pymodule_export]
     use crate::fit::fit;
+    #[pymodule_export]
+    use crate::inference::coefficients;
     #[pymodule_export]
     use crate::model::{classify, digest, load, predict, save};
     #[pymodule_export]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use monolayer::{FeatureNames, Label, Loss, Matrix, Model, Named, Output, Predictor};
+use monolayer::{FeatureNames, Label, Loss, Matrix, Model, Named, Output, Predictor, WithPower};
 use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
@@ -24,18 +24,24 @@ pub struct Parts<'py> {
     weights: PyReadonlyArray2<'py, f64>,
     bias: PyReadonlyArray1<'py, f64>,
     shift: PyReadonlyArray1<'py, f64>,
+    power: Option<f64>,
 }
 
 impl Parts<'_> {
+    fn loss(&self) -> PyResult<Loss> {
+        let loss = Loss::from_name(&self.loss).or_raise()?;
+        self.power.map_or(Ok(loss), |power| loss.with_power(power).or_raise())
+    }
+
     fn predictor(&self) -> PyResult<Predictor<'_>> {
-        let (loss, weights, bias) = (Loss::from_name(&self.loss).or_raise()?, &self.weights, &self.bias);
+        let (loss, weights, bias) = (self.loss()?, &self.weights, &self.bias);
         Ok(Predictor::borrowing(loss, &self.labels, in_rows(weights)?, in_rows(bias)?, in_rows(&self.shift)?))
     }
 
     pub fn model(self) -> PyResult<Model> {
         let width = self.weights.shape()[1];
         Ok(Model {
-            loss: Loss::from_name(&self.loss).or_raise()?,
+            loss: self.loss()?,
             features: FeatureNames::numbered(width),
             weights: in_rows(&self.weights)?.chunks(width.max(1)).map(<[f64]>::to_vec).collect(),
             bias: in_rows(&self.bias)?.to_vec(),
@@ -63,6 +69,7 @@ pub fn to_parts<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDi
     )?;
     parts.set_item("bias", PyArray1::from_slice(py, &model.bias))?;
     parts.set_item("shift", PyArray1::from_slice(py, &model.shift))?;
+    parts.set_item("power", model.loss.power().filter(|_| matches!(model.loss, Loss::Tweedie(_))))?;
     Ok(parts)
 }
 
@@ -106,6 +113,7 @@ pub fn load(py: Python<'_>, path: PathBuf) -> PyResult<(Bound<'_, PyDict>, Vec<S
 pub fn predict<'py>(
     model: Parts<'py>,
     matrix: Features<'py>,
+    offsets: Option<PyReadonlyArray1<'py, f64>>,
     scores: bool,
     single: bool,
     threads: &Bound<'py, PyAny>,
@@ -113,11 +121,11 @@ pub fn predict<'py>(
     let (predictor, output) = (model.predictor()?, if scores { Output::Scores } else { Output::Predictions });
     let width = predictor.width(output);
     if single {
-        fill::<f32>(predictor, &matrix, threads, width, |predictor, rows, out| {
+        fill::<f32>(predictor, (&matrix, offsets.as_ref()), threads, width, |predictor, rows, out| {
             predictor.write(rows, output, out)
         })
     } else {
-        fill::<f64>(predictor, &matrix, threads, width, |predictor, rows, out| {
+        fill::<f64>(predictor, (&matrix, offsets.as_ref()), threads, width, |predictor, rows, out| {
             predictor.write(rows, output, out)
         })
     }
@@ -128,26 +136,28 @@ pub fn predict<'py>(
 pub fn classify<'py>(
     model: Parts<'py>,
     matrix: Features<'py>,
+    offsets: Option<PyReadonlyArray1<'py, f64>>,
     threads: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    fill(model.predictor()?, &matrix, threads, 1, |predictor, rows, out| {
+    fill(model.predictor()?, (&matrix, offsets.as_ref()), threads, 1, |predictor, rows, out| {
         predictor.classes(rows).map(|classes| out.copy_from_slice(&classes))
     })
 }
 
 /// A new array with `width` values for each row of a row-major, column-major or sparse matrix.
+/// A column-major one takes no offsets.
 fn fill<'py, O: Element>(
     predictor: Predictor,
-    matrix: &Features<'py>,
+    (matrix, offsets): (&Features<'py>, Option<&PyReadonlyArray1<'py, f64>>),
     threads: &Bound<'py, PyAny>,
     width: usize,
     write: impl Fn(Predictor, Matrix, &mut [O]) -> monolayer::Result<()> + Sync,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, threads) = (threads.py(), count("n_threads", threads)?);
     let by_columns = match matrix {
-        Features::Dense(floats) if !floats.untyped().is_c_contiguous() => floats,
+        Features::Dense(floats) if offsets.is_none() && !floats.untyped().is_c_contiguous() => floats,
         _ => {
-            let rows = matrix.matrix()?;
+            let rows = matrix.with_offsets(offsets)?;
             return filled(py, rows.rows(), width, |out| {
                 py.detach(|| write(predictor.threads(threads), rows, out)).or_raise()
             });

@@ -1,6 +1,6 @@
 //! A dictionary as the library's [`Settings`]. Only types are checked here; the library checks values.
 
-use monolayer::{ClassWeight, Init, Settings};
+use monolayer::{ClassWeight, Init, Settings, WithPower};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -11,12 +11,14 @@ use crate::parameters::{count, named, typed};
 
 /// Keys are named as the estimators' parameters are, for the sake of messages. `None` is the default.
 pub fn settings(given: &Bound<PyDict>) -> PyResult<Settings> {
-    let mut settings = Settings::default();
+    let (mut settings, mut power) = (Settings::default(), None);
     for (key, value) in given.iter().filter(|(_, value)| !value.is_none()) {
         let (name, value) = (key.extract::<&str>()?, &value);
         let number = || typed::<f64>(name, "a number", value);
         match name {
             "model" => settings.model = Some(named(value)?),
+            "power" => power = Some(number()?),
+            "shuffle" => settings.shuffle = typed(name, "True or False", value)?,
             "solver" => settings.solver = named(value)?,
             "learning_rate" => settings.learning_rate = Some(number()?),
             "epochs" => settings.epochs = count(name, value)?,
@@ -47,6 +49,9 @@ pub fn settings(given: &Bound<PyDict>) -> PyResult<Settings> {
             "n_threads" => settings.threads = count(name, value)?,
             _ => return Err(PyValueError::new_err(format!("there is no setting {name:?}"))),
         }
+    }
+    if let (Some(model), Some(power)) = (settings.model, power) {
+        settings.model = Some(model.with_power(power).or_raise()?);
     }
     settings.check().or_raise()?;
     Ok(settings)

@@ -32,9 +32,12 @@ NOT_CLAIMS = ("unconverged", "undecided", "at the floor")
 def fit(case):
     """The estimators do not reach every setting, so this is the native call."""
     labels = list(range(case.classes))
-    rows = SimpleNamespace(matrix=case.x, target=case.y, labels=labels, weights=case.row_weights)
+    rows = SimpleNamespace(
+        matrix=case.x, target=case.y, labels=labels, weights=case.row_weights, offsets=case.offsets
+    )
     settings = {"model": case.loss, "l1": case.l1, "l2": case.l2, "scale": case.scale}
     settings |= {"fit_intercept": case.bias, "tolerance": case.tolerance, "n_threads": 1}
+    settings["power"] = case.power if case.loss == "tweedie" else None
     result = _native.fit(rows, settings, None)
     return SimpleNamespace(
         weights=result["model"]["weights"],
@@ -72,12 +75,13 @@ def check_objective(case, fitted, reference, value, optimum, details):
     rounding = reference.rounding_level(fitted.weights, fitted.bias, 8 * reference.epsilon)
     # Whatever the data's type, the weights are returned in float64, and that rounding is not the solver's.
     slack = 1e-15 * value + reference.rounding_level(fitted.weights, fitted.bias, np.finfo(float).eps) * (
-        1 if case.loss == "linear" else min(value, 1)
+        1 if case.loss in ("linear", "svm") or case.power else min(value, 1)
     )
+    negligible = TOLERANCE[dtype] * reference.objective.unit
     if not is_penalised and case.loss == "linear":
         slack = rounding
-    elif not is_penalised and (least == 0 or case.loss == "sigmoid-mse") and value <= TOLERANCE[dtype]:
-        slack = TOLERANCE[dtype]
+    elif not is_penalised and (least == 0 or case.loss == "sigmoid-mse") and value <= negligible:
+        slack = negligible
     details.update(objective=value, least=least, above=above, slack=slack, doubt=optimum.doubt)
 
     if abs(fitted.objective - value) > TOLERANCE[dtype] * value + rounding + 2 * np.sqrt(rounding * value):
@@ -134,7 +138,8 @@ def check_wide_ridge(case, reference, point, optimum):
 
 
 def check_separation(case, fitted, reference, optimum):
-    if case.penalty != "none" or case.loss == "linear":
+    has_no_zeros = case.power and reference.objective.targets.all()
+    if case.penalty != "none" or case.loss in ("linear", "svm") or has_no_zeros:
         expected = False
     else:
         expected = optimum.objective == 0 or reference.is_separable()

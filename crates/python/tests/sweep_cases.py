@@ -4,7 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LOSSES = {"linear": 0.36, "logistic": 0.3, "softmax": 0.26, "sigmoid-mse": 0.08}
+USUAL_LOSSES = {"linear": 0.36, "logistic": 0.3, "softmax": 0.26, "sigmoid-mse": 0.08}
+#: Half of the cases draw their loss from these, and may have offsets.
+OTHER_LOSSES = {"poisson": 0.24, "gamma": 0.17, "tweedie": 0.2, "svm": 0.27, "logistic": 0.07, "linear": 0.05}
+LOSSES = USUAL_LOSSES | OTHER_LOSSES
+LOG_LINK = ("poisson", "gamma", "tweedie")
 PENALTIES = {"none": 0.25, "l2": 0.37, "l1": 0.23, "elastic": 0.15}
 SHAPES = {"tall": 0.42, "square": 0.12, "wide": 0.26, "very wide": 0.16, "long": 0.02, "large": 0.02}
 MOSTLY_ZERO = 0.15
@@ -27,6 +31,8 @@ class Case:
     traits: list[str]
     l1: float = 0.0
     l2: float = 0.0
+    power: float | None = None
+    offsets: np.ndarray | None = None
 
     @property
     def targets(self):
@@ -38,7 +44,7 @@ class Case:
 
     def __str__(self):
         shape = "x".join(map(str, [*self.x.shape, self.targets.shape[1]]))
-        numbers = {"l1": self.l1, "l2": self.l2, "tolerance": self.tolerance}
+        numbers = {"l1": self.l1, "l2": self.l2, "tolerance": self.tolerance, "power": self.power}
         settings = [f"{name}={value:.1e}" for name, value in numbers.items() if value]
         words = [self.loss, shape, self.x.dtype.name, f"scale={self.scale}", *settings]
         return " ".join([*words, *["no-bias"] * (not self.bias), *self.traits])
@@ -53,10 +59,15 @@ def spread(random, least, most, size=None):
     return np.exp(random.uniform(np.log(least), np.log(most), size))
 
 
+def is_other(seed):
+    """By a stream that leaves the hard cases of test_sweep.py among the usual ones."""
+    return np.random.default_rng([seed, 190]).random() < 0.5
+
+
 def kind(seed):
     """The loss and the penalty, without the cost of making the data."""
     random = np.random.default_rng([seed, 0])
-    return pick(random, LOSSES), pick(random, PENALTIES)
+    return pick(random, OTHER_LOSSES if is_other(seed) else USUAL_LOSSES), pick(random, PENALTIES)
 
 
 def draw_shape(random, penalty):
@@ -166,6 +177,33 @@ def draw_target(random, plain, loss, dtype, traits):
     return values.astype(dtype).astype(np.float64), 0
 
 
+def draw_amounts(random, plain, power, offsets, dtype, traits):
+    """From mostly zeros to counts of a million, and amounts in any unit."""
+    scores = plain @ (
+        random.normal(size=plain.shape[1]) * (random.random(plain.shape[1]) < random.choice([0.2, 1]))
+    )
+    scores = np.clip(spread(random, 0.1, 2) * (scores - scores.mean()) / (scores.std() or 1), -8, 8)
+    means = np.exp(scores + (0 if offsets is None else offsets))
+    if scores.any() and random.random() < 0.05:
+        traits.append("noiseless")
+        values = means
+    elif power == 2:
+        values = means * random.gamma(spread(random, 0.2, 1e3), size=len(means))
+    else:
+        values = random.poisson(means * spread(random, 0.05, random.choice([3, 1e6]))).astype(float)
+        values[0] = max(values[0], 1)
+        values *= 1 if power == 1 else random.gamma(3, size=len(means))
+    unit = spread(random, 1e-6, 1e6) if power > 1 or random.random() < 0.2 else 1
+    return (values * unit).astype(dtype).astype(np.float64)[:, None], 0
+
+
+def draw_offsets(random, rows, traits):
+    if random.random() < 0.5:
+        return None
+    traits.append("offsets")
+    return spread(random, 0.1, 3) * random.uniform(-2, 2, rows) + random.choice([0, 0, 5, -10])
+
+
 def draw_row_weights(random, x, y, classes, traits):
     """Fills some rows of weight zero with values that would spoil any sum that took them in."""
     if random.random() < 0.65:
@@ -187,10 +225,14 @@ def draw_row_weights(random, x, y, classes, traits):
 
 def draw_penalties(random, case):
     """L1 is a share of the slope at zero, of the steepest feature or of a middling one."""
+    used = slice(None) if case.row_weights is None else case.row_weights > 0
+    # Under a log link the loss has the target's units, to some power.
+    mean = case.y[used].mean()
     if case.penalty in ("l2", "elastic"):
-        case.l2 = spread(random, *([1e-4, 1] if random.random() < 0.5 else [1e-8, 1e2]))
+        case.l2 = (mean ** (2 - case.power) if case.power else 1) * spread(
+            random, *([1e-4, 1] if random.random() < 0.5 else [1e-8, 1e2])
+        )
     if case.penalty in ("l1", "elastic"):
-        used = slice(None) if case.row_weights is None else case.row_weights > 0
         x, targets = case.x[used].astype(np.float64), case.targets[used]
         varies = np.ptp(x, axis=0) > 0
         slopes = np.abs((x - x.mean(axis=0)).T @ (targets - targets.mean(axis=0))).max(axis=1)[varies] / len(
@@ -198,6 +240,7 @@ def draw_penalties(random, case):
         )
         if case.scale == "standard":
             slopes /= x.std(axis=0)[varies]
+        slopes *= mean ** (1 - case.power) if case.power else 1
         slope = np.quantile(slopes, random.choice([0.5, 1])) if varies.any() else 0
         case.l1 = float(slope if slope > 1e-12 else 1) * spread(random, random.choice([1e-2, 1e-5]), 1.5)
 
@@ -206,10 +249,34 @@ def draw(seed):
     (loss, penalty), random, traits = kind(seed), np.random.default_rng([seed, 1]), []
     dtype = np.float32 if random.random() < 0.35 else np.float64
     plain, x = draw_columns(random, *draw_shape(random, penalty), dtype, traits)
-    y, classes = draw_target(random, plain, loss, dtype, traits)
+    offsets = draw_offsets(random, len(x), traits) if is_other(seed) else None
+    power = {"poisson": 1.0, "gamma": 2.0}.get(loss)
+    if loss == "tweedie":
+        power = float(random.choice([1.01, 1.2, 1.5, 1.5, 1.8, 1.99]))
+    if power:
+        y, classes = draw_amounts(random, plain, power, offsets, dtype, traits)
+    else:
+        y, classes = draw_target(random, plain, loss, dtype, traits)
+    if offsets is not None and max(classes - 1, y.size // len(y)) > 1:
+        offsets = None
+        traits.remove("offsets")
     row_weights = draw_row_weights(random, x, y, classes, traits)
     bias, scale = random.random() < 0.8, "none" if random.random() < 0.6 else "standard"
     tolerance = float(random.choice(TIGHTER[dtype])) if random.random() < 0.15 else None
-    case = Case(seed, loss, penalty, x, y, classes, row_weights, bias, scale, tolerance, traits)
+    case = Case(
+        seed,
+        loss,
+        penalty,
+        x,
+        y,
+        classes,
+        row_weights,
+        bias,
+        scale,
+        tolerance,
+        traits,
+        power=power,
+        offsets=offsets,
+    )
     draw_penalties(random, case)
     return case

@@ -39,13 +39,27 @@ class Objective:
     """The row weights as a column that sums to 1."""
     l1: np.ndarray
     l2: np.ndarray
+    power: float | None
+    offsets: np.ndarray | float
+
+    @property
+    def unit(self):
+        """The rows' mean curvature at an exact fit under a log link; otherwise 1."""
+        return (
+            (self.shares * self.targets ** (2 - self.power) * (self.targets > 0)).sum() if self.power else 1
+        )
 
     def zero(self):
         return np.zeros((self.design.shape[1], self.targets.shape[1]), LONG)
 
     def losses_and_residuals(self, point):
         """Both keep their relative accuracy when they are tiny."""
-        scores, targets = np.dot(self.design, point), self.targets
+        scores, targets = np.dot(self.design, point) + self.offsets, self.targets
+        if self.power:
+            return self.deviances_and_residuals(scores)
+        if self.loss == "svm":
+            shortfalls = np.maximum(1 - (2 * targets - 1) * scores, 0)
+            return shortfalls**2, (2 - 4 * targets) * shortfalls
         if self.loss == "linear":
             return (scores - targets) ** 2 / 2, scores - targets
         if self.loss == "softmax":
@@ -63,29 +77,44 @@ class Objective:
             return losses, signs * wrong
         return wrong**2 / 2, signs * wrong**2 * (1 - wrong)
 
+    def deviances_and_residuals(self, scores):
+        """Each half-deviance is the integral of the residual from the score log y."""
+        y, a, b = self.targets, 2 - LONG(self.power), LONG(self.power) - 1
+        scores = np.clip(scores, np.where(y > 0, -5000, -np.inf), 5000 / (a or 1))
+        excess = np.where(y > 0, scores - np.log(np.where(y > 0, y, 1)), 0)
+        rising = np.expm1(a * excess) / a if a else excess
+        falling = np.expm1(-b * excess) / b if b else -excess
+        losses = np.where(y > 0, y**a * (rising + falling), np.exp(a * scores) / (a or 1))
+        return losses, np.exp(a * scores) - y**a * (y > 0) * np.exp(-b * excess)
+
     def at(self, point):
         """The value, and the residuals."""
         losses, residuals = self.losses_and_residuals(point)
         penalty = (self.l2 / 2 * point**2 + self.l1 * np.abs(point)).sum()
         return (self.shares * losses).sum() + penalty, residuals
 
-    def curvature_roots(self, residuals):
+    def curvature_roots(self, point, residuals):
         """For each row a matrix R, where RᵀR is the loss's Hessian in the scores."""
         identity = np.eye(residuals.shape[1])
         if self.loss == "softmax":
             chances = np.maximum(residuals + self.targets, 0)
             return np.sqrt(chances)[:, :, None] * (identity - chances[:, None, :])
-        if self.loss == "logistic":
+        if self.power:
+            scores, a, b = np.dot(self.design, point) + self.offsets, 2 - self.power, self.power - 1
+            curvatures = a * np.exp(a * scores) + b * self.targets * np.exp(-b * np.maximum(scores, -2000))
+        elif self.loss == "svm":
+            curvatures = 2.0 * (residuals != 0)
+        elif self.loss == "logistic":
             curvatures = np.abs(residuals) * (1 - np.abs(residuals))
         else:
             curvatures = np.full(residuals.shape, 1 if self.loss == "linear" else MOST_SIGMOID_MSE_CURVATURE)
         return np.sqrt(curvatures)[:, :, None] * identity
 
-    def newton_step(self, residuals, slopes, is_free):
+    def newton_step(self, point, residuals, slopes, is_free):
         columns, outputs = np.nonzero(is_free)
         step = self.zero()
         if len(columns):
-            roots = (self.curvature_roots(residuals) * np.sqrt(self.shares)[:, :, None]).astype(float)
+            roots = (self.curvature_roots(point, residuals) * np.sqrt(self.shares)[:, :, None]).astype(float)
             root = (roots[:, :, outputs] * self.design[:, None, columns].astype(float)).reshape(
                 -1, len(columns)
             )
@@ -118,12 +147,12 @@ class Objective:
         least_doubt, idle = np.inf, 0
         may_vanish = self.loss != "linear" and not (self.l1.any() or self.l2.any())
         for _ in range(most_steps):
-            if value == 0 or (may_vanish and value < VANISHED):
+            if value == 0 or (may_vanish and value < VANISHED * self.unit):
                 return Optimum(LONG(0), 0.0, point)
             gradient = np.dot(self.design.T, self.shares * residuals) + self.l2 * point
             is_free, signs = (point != 0) | (self.l1 == 0), np.sign(point) * (self.l1 > 0)
             slopes = gradient + self.l1 * signs
-            step = self.newton_step(residuals, slopes, is_free)
+            step = self.newton_step(point, residuals, slopes, is_free)
             # The L1 term is part of the objective, so a relative excess of slope bounds the relative gain.
             excess = np.where(is_free, 0, np.abs(gradient) / np.where(is_free, 1, self.l1) - 1)
             decrement = abs(float((slopes * step).sum() / value))
@@ -133,7 +162,7 @@ class Objective:
             if doubt - decrement > decrement:
                 entering = np.unravel_index(excess.argmax(), excess.shape)
                 is_free[entering], signs[entering] = True, -np.sign(gradient[entering])
-                wider = self.newton_step(residuals, gradient + self.l1 * signs, is_free)
+                wider = self.newton_step(point, residuals, gradient + self.l1 * signs, is_free)
                 if wider[entering] * signs[entering] > 0:
                     step = wider
             if (found := self.search_line(point, value, step, signs)) is None:
@@ -173,7 +202,11 @@ class Reference:
         self.columns = (x - self.centre) / self.size
         seen = np.append(self.divisor / self.size, [0] * case.bias)[:, None]
         design, targets = self.with_bias(self.columns), case.targets[used].astype(LONG)
-        self.objective = Objective(case.loss, design, targets, shares, case.l1 * seen, case.l2 * seen**2)
+        offsets = 0.0 if case.offsets is None else case.offsets[used, None].astype(LONG)
+        if case.loss == "linear":
+            targets, offsets = targets - offsets, 0.0
+        l1, l2 = case.l1 * seen, case.l2 * seen**2
+        self.objective = Objective(case.loss, design, targets, shares, l1, l2, case.power, offsets)
         self.epsilon = float(np.finfo(case.x.dtype).eps)
 
     def with_bias(self, columns):
@@ -189,8 +222,11 @@ class Reference:
 
     def rounding_level(self, weights, bias, epsilon):
         """The squared error that comes of rounding every term of every residual to `epsilon`."""
-        terms = np.abs(self.x) @ np.abs(weights.T) + np.abs(bias) + np.abs(self.objective.targets)
-        return float((self.shares * (epsilon * terms) ** 2).sum() / 2)
+        targets, power = self.objective.targets, self.case.power
+        terms = np.abs(self.x) @ np.abs(weights.T) + np.abs(bias) + np.abs(self.objective.offsets)
+        terms += 1 if power else np.abs(targets)
+        curvatures = targets ** (2 - power) if power else 1
+        return float((self.shares * curvatures * (epsilon * terms) ** 2).sum() / 2)
 
     def directions(self, noise=0):
         """The SVD of the columns, each in the units in which its rounding is `epsilon`."""
@@ -286,7 +322,10 @@ class Reference:
         design, targets = self.orthonormal.design.astype(float), self.objective.targets.astype(float)
         if not design.size:
             return False
-        if self.case.loss == "softmax":
+        if self.case.power:
+            # The means of zeros may fall, and no other may move.
+            problems = [np.vstack([-design, design[targets[:, 0] > 0]])]
+        elif self.case.loss == "softmax":
             rows, rivals = np.nonzero(targets == 0)
             contrasts = (targets[rows] - np.eye(targets.shape[1])[rivals])[:, 1:]
             problems = [(contrasts[:, :, None] * design[rows, None, :]).reshape(len(rows), -1)]

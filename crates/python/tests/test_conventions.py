@@ -27,12 +27,19 @@ ESTIMATORS = [
     ml.GradientDescentRegressor(),
     ml.GradientDescentClassifier(batch_size=8, scale="standard"),
     ml.GradientDescentRegressor(batch_size=8, scale="standard"),
+    ml.PoissonRegressor(),
+    ml.GammaRegressor(),
+    ml.TweedieRegressor(),
+    ml.TweedieRegressor(power=1.5, alpha=0.01, l1_ratio=0.5),
+    ml.LinearSVC(),
+    ml.LinearSVC(penalty="l1"),
+    ml.Perceptron(),
 ]
 WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
 
 
 def expected_failures(estimator):
-    if getattr(estimator, "batch_size", None) is not None:
+    if getattr(estimator, "batch_size", None) is not None or isinstance(estimator, ml.Perceptron):
         reason = "repeating a row changes the shuffled batches, and weighting it does not"
         return dict.fromkeys(WEIGHT_CHECKS, reason)
     if isinstance(estimator, ml.GradientDescentClassifier):

@@ -13,6 +13,7 @@ import monolayer as ml
 
 def test_docstrings():
     assert doctest.testmod(ml._logistic) == (0, 3)
+    assert doctest.testmod(ml._log_link) == (0, 5)
     assert not [name for name in ml.__all__ if re.search("[{}]", getattr(ml, name).__doc__)]
 
 

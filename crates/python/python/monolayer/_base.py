@@ -15,11 +15,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _frames, _native
-from ._inputs import check_labels, check_values, contiguous, in_place, is_dask
+from ._inputs import check_labels, check_values, check_weights, contiguous, in_place, is_dask, row_major
 from ._model import NO_SHIFT, Array, Data, Fit, Model, Output, Settings
-from ._parameters import common_settings, threads
-from ._rows import Source, weights_shape
-from ._sources import check_features, materialize, training_features
+from ._parameters import class_factors, common_settings, threads
+from ._rows import Rows, Source, weights_shape
+from ._sources import check_features, materialize, rows_of_classes, rows_of_values, training_features
+from ._summary import Groups, summary
 
 _SHARED_PARAMETERS = """fit_intercept : bool, default=True
     Whether the model has an intercept, which is not penalised.
@@ -71,6 +72,8 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     #: Added to the library's warnings, which speak of l2.
     _l2_is: ClassVar[str] = ""
     _fitted_loss: str | None = None
+    _fitted_power: float | None = None
+    _was_penalised = False
     _shift: Array = NO_SHIFT
     _encoding: str | None = None
 
@@ -93,6 +96,47 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """Writes the model file, which `monolayer.load`, Rust and the command line all read."""
         model, names = self._model(), getattr(self, "feature_names_in_", None)
         _native.save(model, None if names is None else list(names), self._encoding, path)
+
+    def summary(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        offset: Data = None,
+        robust: bool = False,
+        groups: Groups = (),
+    ) -> Data:
+        """A pandas frame of the weights, by feature, with their standard errors, p-values and 95% intervals.
+
+        Pass the rows of the fit, in memory. Row weights count as frequencies. A fit with a penalty has
+        no errors: its weights are listed, and a warning says why.
+
+        Parameters
+        ----------
+        robust : bool, default=False
+            Sandwich standard errors, as statsmodels' HC0.
+        groups : list of lists
+            The one-hot columns of each category, by name or number. Its commonest level is the reference.
+        """
+        model = self._model()
+        if any(map(is_dask, (X, y, sample_weight, offset))):
+            raise TypeError("summary needs the rows in this process; compute() them first.")
+        X = self._features(X, y, reset=False)
+        classes = getattr(self, "classes_", None)
+        rows = (
+            rows_of_values(X, y, sample_weight)
+            if classes is None
+            else rows_of_classes(X, y, sample_weight, np.asarray(classes))
+        )
+        assert isinstance(rows, Rows)
+        settings = common_settings(self.fit_intercept, "auto", self.n_threads, is_lazy=False)
+        settings |= {"l2": float(self._was_penalised), "positive": getattr(self, "positive", False)}
+        if classes is not None:
+            settings["class_weight"] = class_factors(getattr(self, "class_weight", None), np.asarray(classes))
+        rows = rows._replace(offsets=check_weights(offset, X.shape[0], "offset"))
+        names = getattr(self, "feature_names_in_", None)
+        return summary(model, rows, settings, names, robust=robust, groups=groups)
 
     def _dense_coef(self) -> Array:
         coef: Data = self.coef_
@@ -119,7 +163,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         bias = np.full(len(weights), self.intercept_, np.float64)
         # The weights may have been replaced by some for other features.
         shift = in_place(self._shift, np.float64) if len(self._shift) == weights.shape[1] else NO_SHIFT
-        return Model(*self._loss_and_labels(), weights, bias, shift)
+        return Model(*self._loss_and_labels(), weights, bias, shift, self._fitted_power)
 
     def _start(self, rows: Source, loss: str | None = None, cause: str = "warm_start") -> Model:
         """``coef_`` and any ``intercept_`` as a starting point, whoever set them and for whatever labels."""
@@ -137,26 +181,38 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         # The usual loss is not kept, so that it follows classes_ if that is set by hand.
         is_usual = model.loss == _native.default_loss(len(model.labels))
         self._fitted_loss, self._shift, self._encoding = None if is_usual else model.loss, model.shift, None
+        self._fitted_power = model.power
 
     def _keep(self, fit: Fit) -> None:
         self._keep_model(fit.model)
         self.objective_, self.gap_, self.backend_ = fit.objective, fit.gap, fit.backend
+        self._was_penalised = fit.penalised
         for warning in fit.warnings:
             category = UserWarning if fit.finished else ConvergenceWarning
             warnings.warn(f"{type(self).__name__}: {warning}{self._l2_is}", category, stacklevel=3)
 
-    def _apply(self, X: Data, output: Output) -> Data:
+    def _apply(self, X: Data, output: Output, offset: Data = None) -> Data:
         model = self._model()
         if self._encoding and _frames.is_frame(X):
             rows = _frames.encode_if_raw(self._encoding, X, threads(self.n_threads))
             if rows is not None:
-                return model.apply(contiguous(rows), output, threads(self.n_threads))
+                return self._apply_here(model, contiguous(rows), output, offset)
         X = check_features(self, X, reset=False)
+        if offset is not None and (is_dask(X) or is_dask(offset)):
+            from . import _partitions
+
+            X, offset = _partitions.paired(X, offset)
         if is_dask(X):
             from . import _dask
 
-            return _dask.apply(model, X, output, self.n_threads)
-        return model.apply(X, output, threads(self.n_threads))
+            return _dask.apply(model, X, output, self.n_threads, offset)
+        return self._apply_here(model, X, output, offset)
+
+    def _apply_here(self, model: Model, matrix: Data, output: Output, offset: Data) -> Array:
+        if offset is None:
+            return model.apply(matrix, output, threads(self.n_threads))
+        offsets = check_weights(offset, matrix.shape[0], "offset")
+        return model.apply(row_major(matrix), output, threads(self.n_threads), offsets)
 
 
 class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
@@ -177,17 +233,9 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: Data) -> Data:
-        """The most likely class of each row."""
+        """The class that each row's scores choose."""
         codes, classes = self._apply(X, "classes"), np.asarray(self.classes_)
         return codes.map_blocks(classes.take, meta=classes[:0]) if is_dask(codes) else classes.take(codes)
-
-    def predict_proba(self, X: Data) -> Data:
-        """Each row's probability of each class, in the order of ``classes_``."""
-        return self._apply(X, "predictions")
-
-    def predict_log_proba(self, X: Data) -> Data:
-        """The logarithm of `predict_proba`."""
-        return np.log(self.predict_proba(X))
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The accuracy of the predictions."""
@@ -197,6 +245,18 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
             model, X = self._model(), check_features(self, X, reset=False)
             return _dask.accuracy(model, np.asarray(self.classes_), X, y, sample_weight, self.n_threads)
         return float(super().score(**materialize(check_labels, X=X, y=y, sample_weight=sample_weight)))
+
+
+class ProbabilisticClassifier(Classifier):
+    """One whose scores give probabilities."""
+
+    def predict_proba(self, X: Data) -> Data:
+        """Each row's probability of each class, in the order of ``classes_``."""
+        return self._apply(X, "predictions")
+
+    def predict_log_proba(self, X: Data) -> Data:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore[misc]

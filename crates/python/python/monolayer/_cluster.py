@@ -57,9 +57,16 @@ class Pieces:
     _targets: list[Future]
 
     def __init__(
-        self, X: Data, y: Data, sample_weight: Data, *, classify: bool, classes: Array | None = None
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data,
+        *,
+        classify: bool,
+        classes: Array | None = None,
+        offset: Data = None,
     ) -> None:
-        self._distribute(X, y, sample_weight, check_labels if classify else _columns)
+        self._distribute(X, y, (sample_weight, offset), check_labels if classify else _columns)
         self.widths = X.shape[1], 1 if classify or np.ndim(y) == 1 else np.shape(y)[1]
         self.classes = None
         if classify:
@@ -119,19 +126,19 @@ class Pieces:
             )
             return whole[rows]
 
-        X, weights = (
-            pick(self._matrices, self._meta, self.widths[0]),
-            self._weights and pick(self._weights, np.empty(0)),
-        )
+        X = pick(self._matrices, self._meta, self.widths[0])
+        weights, offsets = (each and pick(each, np.empty(0)) for each in (self._weights, self._offsets))
         if self.classes is None:
             y = pick(self._targets, np.empty(0), self.widths[1])
         else:
             y = pick(self._targets, np.empty(0, np.uint32))
         picked = copy.copy(self)
-        picked._distribute(X, y, weights, in_place)
+        picked._distribute(X, y, (weights, offsets), in_place)
         return picked
 
-    def _distribute(self, X: Data, y: Data, sample_weight: Data, prepare: Callable[[Array], Array]) -> None:
+    def _distribute(
+        self, X: Data, y: Data, weights_and_offsets: tuple[Data, Data], prepare: Callable[[Array], Array]
+    ) -> None:
         """Cuts the rows into pieces, and persists each on its worker."""
         self._client = default_client()
         # An adaptive cluster may have no workers until it is given work.
@@ -146,20 +153,21 @@ class Pieces:
         self._first_rows = [0, *itertools.accumulate(lengths)]
         self._runs = [np.flatnonzero(np.equal(owners, owner)).tolist() for owner in sorted(set(owners))]
         y = chunked_like(X, y, "y")
-        weights = None if sample_weight is None else chunked_like(X, sample_weight, "sample_weight")
-        if weights is not None and weights.ndim != 1:
-            raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(X)} rows.")
+        weights, offsets = map(
+            partial(_one_for_each_row, X), weights_and_offsets, ("sample_weight", "offset")
+        )
 
         self._meta = no_rows(float_type(X.dtype), is_sparse=issparse(X._meta))
         self._matrices = self._place(as_rows, destinations, X)
         self._targets = self._place(prepare, destinations, y)
         self._weights = None if weights is None else self._place(check_values, destinations, weights)
+        self._offsets = None if offsets is None else self._place(check_values, destinations, offsets)
 
     def _run(self, native: Callable[..., T], settings: Settings, *arguments: object) -> T:
         return _run(lambda poll: native(self._remote(settings, poll), settings, *arguments))
 
     def _remote(self, settings: Settings, poll: Callable[[], None]) -> Remote:
-        rows, arrays = self._first_rows[-1], (self._matrices, self._targets, self._weights)
+        rows, arrays = self._first_rows[-1], (self._matrices, self._targets, self._weights, self._offsets)
         work = partial(_answer, self.classes, rows)
         options = settings["backend"], settings["n_threads"]
         shares = [
@@ -230,6 +238,13 @@ def _refer(futures: list[Future] | None, run: list[int]) -> List | None:
     return futures and List(*(TaskRef(futures[piece].key) for piece in run))
 
 
+def _one_for_each_row(X: Data, numbers: Data, name: str) -> Data:
+    chunked = None if numbers is None else chunked_like(X, numbers, name)
+    if chunked is not None and chunked.ndim != 1:
+        raise ValueError(f"{name} has shape {chunked.shape}, but there are {len(X)} rows.")
+    return chunked
+
+
 def _columns(chunk: Array) -> Array:
     return check_values(chunk).reshape(len(chunk), -1)
 
@@ -264,14 +279,15 @@ def _answer(
     matrices: list[Data],
     targets: list[Array],
     weights: list[Array] | None,
+    offsets: list[Array] | None,
 ) -> Nodes:
     """One worker's task."""
     nodes: Nodes = {}
     for index, (first_row, matrix, target) in enumerate(zip(first_rows, matrices, targets, strict=True)):
         for first, count in _native.cover((first_row, len(target)), all_rows):
             part = slice(first - first_row, first - first_row + count)
-            weight = in_place(weights[index][part]) if weights else None
-            rows = Rows(some_rows(matrix, part), in_place(target[part]), classes, weight)
+            weight, offset = (in_place(each[index][part]) if each else None for each in (weights, offsets))
+            rows = Rows(some_rows(matrix, part), in_place(target[part]), classes, weight, offset)
             answer = _native.ask(question, rows, first, backend, _threads(threads))
             nodes = merge(all_rows, [nodes, {(first, count): answer}])
     return nodes

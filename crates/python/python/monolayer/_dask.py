@@ -14,9 +14,19 @@ from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import validate_data
 
 from . import _native
-from ._inputs import as_matrix, check_labels, check_values, check_weights, converters, dense, in_place
+from ._deviance import Deviances
+from ._inputs import (
+    as_matrix,
+    as_rows,
+    check_labels,
+    check_values,
+    check_weights,
+    converters,
+    dense,
+    in_place,
+)
 from ._model import Array, Data, Model, Output
-from ._partitions import collection, map_rows, whole_rows
+from ._partitions import Inputs, chunked_like, collection, map_rows, whole_rows
 
 
 def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
@@ -33,8 +43,8 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Data:
     return X
 
 
-def apply(model: Model, X: Data, output: Output, threads: int | None) -> Data:
-    """`Model.apply` on each chunk, lazily."""
+def apply(model: Model, X: Data, output: Output, threads: int | None, offset: Data = None) -> Data:
+    """`Model.apply` on each chunk, lazily. With an offset, both must have known chunks."""
     if not isinstance(X, da.Array):
         X = X.astype(as_matrix(X._meta).dtype).to_dask_array()
     X = whole_rows(X.copy().compute_chunk_sizes() if np.isnan(X.size) else X)
@@ -42,20 +52,30 @@ def apply(model: Model, X: Data, output: Output, threads: int | None) -> Data:
     # As one task, a large model is sent to each worker once.
     shared = dask.delayed(partial(_apply, model, output, threads), pure=False, traverse=False)
     shape = {"drop_axis": 1} if meta.ndim == 1 else {"chunks": (X.chunks[0], meta.shape[1:])}
-    return da.map_blocks(_apply_chunk, X, shared, meta=meta, **shape)
+    offsets = None if offset is None else chunked_like(X, offset, "offset").reshape(-1, 1)
+    return da.map_blocks(_apply_chunk, X, offsets, shared, meta=meta, **shape)
 
 
-def _apply(model: Model, output: Output, threads: int | None, chunk: Array) -> Array:
+def _apply(
+    model: Model, output: Output, threads: int | None, chunk: Array, offset: Array | None = None
+) -> Array:
     model = model._replace(
         weights=in_place(model.weights), bias=in_place(model.bias), shift=in_place(model.shift)
     )
+    matrix = as_matrix(chunk) if offset is None else as_rows(chunk)
+    offsets = None if offset is None else check_values(np.ravel(offset), "offset")
     # Dask runs chunks side by side, so by default each gets one thread.
-    return model.apply(as_matrix(chunk), output, None if threads == -1 else threads or 1)
+    return model.apply(matrix, output, None if threads == -1 else threads or 1, offsets)
 
 
-def _apply_chunk(chunk: Array, function: Callable[[Array], Array], block_id: tuple[int, ...]) -> Array:
+def _apply_chunk(
+    chunk: Array,
+    offset: Array | None,
+    function: Callable[[Array, Array | None], Array],
+    block_id: tuple[int, ...],
+) -> Array:
     try:
-        return function(chunk)
+        return function(chunk, offset)
     except ValueError as error:
         raise ValueError(f"within chunk {block_id[0] + 1} of the rows: {error}") from None
 
@@ -105,6 +125,23 @@ def _sum_squares(
         raise ValueError(f"y has {y.shape[1]} column(s), but the model has {predicted.shape[1]} output(s).")
     weights = _finite_weights(sample_weight, len(y))
     return _native.square_sums(predicted, in_place(y), weights), len(y) if weights is None else weights.sum()
+
+
+def deviances(model: Model, power: float, inputs: Inputs, threads: int | None) -> list[Deviances]:
+    """Those of each run of rows."""
+    return map_rows(partial(_deviances, model, power, threads), inputs, converters(check_values))
+
+
+def _deviances(
+    model: Model,
+    power: float,
+    threads: int | None,
+    X: Array,
+    y: Array,
+    sample_weight: Array | None = None,
+    offset: Array | None = None,
+) -> Deviances:
+    return Deviances.of(power, y, _apply(model, "predictions", threads, X, offset)[:, 0], sample_weight)
 
 
 def _require_weight(total: float) -> None:

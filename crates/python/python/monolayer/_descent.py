@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from ._base import Classifier, LinearModel, Regressor
+from ._base import LinearModel, ProbabilisticClassifier, Regressor
 from ._inputs import check_labels, check_values, find_classes, is_dask
 from ._model import Data, Model, Settings
 from ._parameters import ClassWeight, RandomState, class_factors, one_of, seed
@@ -84,7 +84,7 @@ class Descent(LinearModel):
         self._keep(fit)
 
 
-class GradientDescentClassifier(Classifier, Descent):
+class GradientDescentClassifier(ProbabilisticClassifier, Descent):
     """A classifier trained by gradient descent, or by mini-batch SGD, for exactly ``epochs`` epochs.
 
     Each step follows the gradient of ``mean(loss) + l2 / 2 * |w|_2^2``, and then shrinks by ``l1``.

@@ -120,7 +120,8 @@ def as_matrix(X: Data) -> Data:
 
 def converters(check_target: Callable[[Data], Array]) -> dict[str, Callable[[Data], Array]]:
     """For each argument of ``fit``, what makes a checked array of a part of it."""
-    return {"X": as_rows, "y": check_target, "sample_weight": partial(check_values, name="sample_weight")}
+    others = {name: partial(check_values, name=name) for name in ("sample_weight", "offset")}
+    return {"X": as_rows, "y": check_target, **others}
 
 
 def _plain(X: Data) -> tuple[Array | None, list[str] | None]:
@@ -167,15 +168,15 @@ def check_labels(y: Data) -> Array:
     return y if type(y) is np.ndarray and y.ndim == 1 else np.asarray(column_or_1d(dense(y, "y"), warn=True))
 
 
-def check_weights(sample_weight: Data, rows: int) -> Array | None:
-    """Row weights as float64."""
+def check_weights(sample_weight: Data, rows: int, name: str = "sample_weight") -> Array | None:
+    """Row weights, or offsets, as float64."""
     if sample_weight is None:
         return None
     if isinstance(sample_weight, numbers.Real):
         return np.full(rows, float(sample_weight))
-    weights = check_values(sample_weight, "sample_weight")
+    weights = check_values(sample_weight, name)
     if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {rows} rows.")
+        raise ValueError(f"{name} has shape {weights.shape}, but there are {rows} rows.")
     return weights
 
 

@@ -1,37 +1,24 @@
 """Logistic and softmax regression."""
 
-import math
-from functools import partial
 from typing import Self
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from ._base import Classifier
-from ._inputs import float_type, is_dask, with_constant
-from ._model import Array, Data, Fit, Model, Settings
+from ._base import ProbabilisticClassifier
+from ._model import Array, Data, Settings
 from ._parameters import ClassWeight, RandomState, class_factors, number, one_of, stopping
+from ._penalised import PenalisedClassifier, strength
 from ._sources import rows_of_classes
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga", "auto")
 
 
-def strength(name: str, C: object) -> float:
-    """The library's ``l1 + l2`` for scikit-learn's ``C``."""
-    if number(name, C) == 0:
-        raise ValueError(f"{name} must be above 0, not {C!r}")
-    return 1 / number(name, C)
-
-
-class LogisticBase(Classifier):
+class LogisticBase(ProbabilisticClassifier, PenalisedClassifier):
     """What `LogisticRegression` and `LogisticRegressionCV` share."""
-
-    _l2_is = " (l2 goes as 1 / C)"
 
     penalty: str | None
     solver: str
-    intercept_scaling: float
     max_iter: int
     tol: float
 
@@ -39,18 +26,6 @@ class LogisticBase(Classifier):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = self.solver != "liblinear"
         return tags
-
-    def sparsify(self) -> Self:
-        """Stores ``coef_`` as a sparse matrix, or array if scikit-learn's ``sparse_interface`` says so."""
-        check_is_fitted(self)
-        self.coef_ = self._sparse_coef()
-        return self
-
-    def densify(self) -> Self:
-        """Undoes `sparsify`."""
-        check_is_fitted(self)
-        self.coef_ = self._dense_coef()
-        return self
 
     def _l1_share(self, name: str, l1_ratio: float | None) -> float:
         """The older ``penalty`` overrules ``l1_ratio``, as in scikit-learn."""
@@ -73,26 +48,7 @@ class LogisticBase(Classifier):
         return settings | {"penalise_sum": True, "class_weight": class_factors(class_weight, classes)}
 
     def _penalises_intercept(self) -> bool:
-        """liblinear's intercept is the weight of one more, constant, feature."""
         return self.solver == "liblinear" and self.fit_intercept
-
-    def _with_constant(self, X: Data) -> Data:
-        if not self._penalises_intercept():
-            return X
-        if not 0 < number("intercept_scaling", self.intercept_scaling) < math.inf:
-            raise ValueError(f"intercept_scaling must be finite and above 0, not {self.intercept_scaling}")
-        widen = partial(with_constant, value=self.intercept_scaling)
-        if not is_dask(X):
-            return widen(X)
-        chunks, meta = (X.chunks[0], (X.shape[1] + 1,)), X._meta.astype(float_type(X.dtype))
-        return X.rechunk({1: -1}).map_blocks(widen, chunks=chunks, meta=meta)
-
-    def _without_constant(self, fit: Fit) -> Fit:
-        if not self._penalises_intercept():
-            return fit
-        loss, labels, weights, _, shift = fit.model
-        bias = weights[:, -1] * self.intercept_scaling
-        return fit._replace(model=Model(loss, labels, weights[:, :-1].copy(), bias, shift[:-1]))
 
 
 class LogisticRegression(LogisticBase):

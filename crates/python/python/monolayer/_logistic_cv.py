@@ -10,10 +10,11 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
 from ._folds import pick, route, router, scoring_inputs, splits
 from ._inputs import check_labels, is_dask
-from ._logistic import LogisticBase, strength
+from ._logistic import LogisticBase
 from ._model import Array, Data, Fit, Fold, Model, Settings
 from ._parameters import ClassWeight, RandomState
 from ._paths import warn_of_unfinished
+from ._penalised import strength
 from ._rows import Source, Split
 from ._scoring import EagerLogisticRegression, FoldScorer, Scoring, scorer_for
 from ._sources import check_features, rows_of_classes

@@ -25,19 +25,21 @@ class Model(NamedTuple):
     weights: Array
     bias: Array
     shift: Array = NO_SHIFT
+    #: Tweedie's.
+    power: float | None = None
 
     @classmethod
     def unlabelled(cls, weights: Array, bias: Array) -> Self:
         """Only weights, as a starting point for any loss and classes."""
         return cls("linear", (), weights, bias)
 
-    def apply(self, matrix: Data, output: Output, threads: int | None) -> Array:
-        """A row of numbers, or a class index, for each row of a contiguous matrix."""
+    def apply(self, matrix: Data, output: Output, threads: int | None, offsets: Array | None = None) -> Array:
+        """Numbers, or a class index, for each row of a contiguous matrix; row-major if it has offsets."""
         if output == "classes":
-            return _native.classify(self, matrix, threads)[:, 0]
+            return _native.classify(self, matrix, offsets, threads)[:, 0]
         # Values stay float64: float32 would round away a target that lies far from zero.
         single = matrix.dtype == np.float32 and bool(self.labels)
-        return _native.predict(self, matrix, output == "scores", single, threads)
+        return _native.predict(self, matrix, offsets, output == "scores", single, threads)
 
 
 class Fit(NamedTuple):
@@ -46,6 +48,7 @@ class Fit(NamedTuple):
     model: Model
     objective: float
     finished: bool
+    penalised: bool
     passes: int
     gap: float | None
     separable: bool

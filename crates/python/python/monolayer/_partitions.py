@@ -21,7 +21,7 @@ from distributed import Client, default_client, wait
 from scipy.sparse import csr_matrix, issparse
 
 from . import _native
-from ._inputs import as_matrix, float_type, is_dask, joined
+from ._inputs import as_matrix, check_values, float_type, is_dask, joined
 from ._model import Array, Data
 
 T = TypeVar("T")
@@ -115,10 +115,10 @@ def materialize(inputs: Inputs, converters: Converters) -> dict[str, Data]:
 def map_rows(function: Callable[..., T], inputs: Inputs, converters: Converters) -> list[T]:
     """``function(**arrays)`` on each run of rows. They are held in memory only if partitions differ."""
     given = {name: collection(data) if is_dask(data) else data for name, data in inputs.items()}
-    if _has_known_chunks(given["X"]):
+    if has_known_chunks(given["X"]):
         _check_same_shuffles(given)
         for name, data in given.items():
-            if name != "X" and data is not None and (not is_dask(data) or _has_known_chunks(data)):
+            if name != "X" and data is not None and (not is_dask(data) or has_known_chunks(data)):
                 given[name] = chunked_like(given["X"], data, name)
     if all(data is None or is_dask(data) for data in given.values()):
         names = {name for name, data in given.items() if data is not None}
@@ -135,6 +135,16 @@ def map_rows(function: Callable[..., T], inputs: Inputs, converters: Converters)
     return map_rows(function, held, converters)
 
 
+def paired(X: Data, offset: Data) -> tuple[Data, Data]:
+    """The rows and their offsets with known lengths. They are computed only if that needs it."""
+    inputs = {"X": X, "offset": offset}
+    if has_known_chunks(X) and (has_known_chunks(offset) or not is_dask(offset)):
+        _check_same_shuffles(inputs)
+    else:
+        inputs = materialize(inputs, {"X": as_matrix, "offset": partial(check_values, name="offset")})
+    return inputs["X"], inputs["offset"]
+
+
 def _call_if_aligned(function: Callable[..., T], names: set[str], partition: _Partition) -> list[T] | None:
     if not partition.arrays:
         return []
@@ -144,7 +154,7 @@ def _call_if_aligned(function: Callable[..., T], names: set[str], partition: _Pa
     return [function(**partition.arrays)] if is_aligned else None
 
 
-def _has_known_chunks(data: Data) -> bool:
+def has_known_chunks(data: Data) -> bool:
     return isinstance(data, da.Array) and not np.isnan(data.size)
 
 

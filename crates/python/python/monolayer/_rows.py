@@ -53,6 +53,7 @@ class Rows(NamedTuple):
     target: Array
     classes: Array | None
     weights: Array | None
+    offsets: Array | None = None
 
     @property
     def labels(self) -> list[object]:

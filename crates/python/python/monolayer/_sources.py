@@ -42,16 +42,18 @@ def materialize(check_target: Callable[[Data], Array], **inputs: Data) -> dict[s
     return _partitions.materialize(inputs, converters(check_target))
 
 
-def rows_of_values(X: Data, y: Data, sample_weight: Data) -> Source:
+def rows_of_values(X: Data, y: Data, sample_weight: Data, offset: Data = None) -> Source:
     """Checked features with a regression target."""
-    X, y, sample_weight = materialize(check_values, X=X, y=y, sample_weight=sample_weight).values()
+    inputs = materialize(check_values, X=X, y=y, sample_weight=sample_weight, offset=offset)
+    X, y, sample_weight, offset = inputs.values()
     if is_dask(X):
         from . import _cluster
 
-        return _cluster.Pieces(X, y, sample_weight, classify=False)
+        return _cluster.Pieces(X, y, sample_weight, classify=False, offset=offset)
     values = check_values(y)
     target = values[:, None] if values.ndim == 1 else values
-    return Rows(X, target, None, check_weights(sample_weight, X.shape[0]))
+    rows = X.shape[0]
+    return Rows(X, target, None, check_weights(sample_weight, rows), check_weights(offset, rows, "offset"))
 
 
 def rows_of_classes(
