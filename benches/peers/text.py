@@ -23,7 +23,7 @@ from sparse_problems import public
 from tables import UNSCALED
 from timing import Contender, Effort, race
 
-EFFORT = Effort(rounds=3, sample=0.01, patience=20)
+EFFORT = Effort(rounds=3, sample=0.01, patience=15)
 #: The two differ in a few rare words, and LIBLINEAR penalises the bias.
 NEARLY = 2e-3
 
@@ -47,7 +47,7 @@ def workload(folder: str) -> records.Workload:
     unscaled = command_line(folder, "--scale", "none")
 
     def check_ours(name: str, summary: dict[str, Any]) -> None:
-        assert summary["converged"], name
+        assert summary["gap"] <= 1e-6, name
 
     def check_peer(name: str, result: tuple[Any, Any, Any]) -> None:
         x, labels, model = result

@@ -86,8 +86,8 @@ with xlsxwriter.Workbook("sales.xlsx", {"default_date_format": "d.m.yy"}) as wor
     sheet.write_formula("G9", "=SUM(G5:G8)", None, 100)
     sheet.write_blank("Z40", None, workbook.add_format({"bold": True}))
     sheet = workbook.add_worksheet("Errors")
-    for index, row in enumerate([["x", "y"], ["two\nlines", 1], ["b", 2], ["b", 3], ["b", 4]]):
-        sheet.write_row(index, 0, row)
+    sheet.write_column(0, 0, ["x", "two\nlines", "b", "b", "b"])
+    sheet.write_column(0, 1, ["y", 1, 2, 3, 4])
     sheet.write_formula("B4", "=1/0", None, "#DIV/0!")
     workbook.add_worksheet("Long").write_column(0, 0, ["x" * 30_000 + str(row) for row in range(10)])
 
@@ -99,6 +99,6 @@ for index, row in enumerate(sales):
 workbook.save("sales.xls")
 
 workbook = openpyxl.Workbook()
-for row in [["x", "y"], [1, 2], [2, "=A3*2"]]:
-    workbook.active.append(row)
+for cells in [["x", "y"], [1, 2], [2, "=A3*2"]]:
+    workbook.active.append(cells)
 workbook.save("uncomputed.xlsx")
