@@ -9,6 +9,7 @@
 //!
 //! Every choice follows from the values and the settings, never from a clock or the back end.
 
+mod class_centres;
 mod cost;
 pub(crate) mod descent;
 mod dual_ascent;

@@ -12,6 +12,7 @@ use monolayer_core::Link;
 use monolayer_core::order::{add_scaled, dot};
 use monolayer_linalg::{Cholesky, Symmetric};
 
+use super::class_centres::ClassCentres;
 use super::cost::{Cost, kernel};
 use super::iterate::Iterate;
 use super::output_curvature::{OutputCurvature, centre};
@@ -36,6 +37,7 @@ pub(super) struct Preconditioner {
     l2: f64,
     /// Whether directions leave out what all outputs have in common, which softmax ignores.
     centres: bool,
+    class_centres: ClassCentres,
 }
 
 impl Preconditioner {
@@ -50,6 +52,7 @@ impl Preconditioner {
             factors: Vec::new(),
             l2: 0.0,
             centres: coordinates.problem.spec.loss.link() == Link::Softmax,
+            class_centres: ClassCentres::default(),
         }
     }
 
@@ -110,6 +113,10 @@ impl Preconditioner {
         }
         if self.factors.is_empty() {
             self.set_diagonal(coordinates, l2, |_| 0.0);
+        }
+        if self.centres && coordinates.problem.settings.bias && objective.penalty.l1 == 0.0 {
+            let sums = if self.factors.is_empty() { &[] } else { self.gram.row(0) };
+            self.class_centres.update(objective, at, &sums.iter().map(|sum| sum / sums[0]).collect::<Vec<_>>())?;
         }
         Ok(())
     }
@@ -199,6 +206,7 @@ impl Preconditioner {
 
     /// Replaces `vector` by `M⁻¹ vector`.
     pub fn solve(&self, vector: &mut [f64]) {
+        self.class_centres.enter(vector, self.diagonal.len());
         self.by_level(vector, Cholesky::solve);
         for (output, entries) in
             vector.chunks_exact_mut(self.diagonal.len()).enumerate().filter(|_| self.factors.is_empty())
@@ -209,6 +217,7 @@ impl Preconditioner {
                 .zip(&self.diagonal)
                 .for_each(|(value, diagonal)| *value /= curvature + diagonal);
         }
+        self.class_centres.leave(vector, self.diagonal.len());
         if self.centres {
             centre(vector, self.diagonal.len());
         }
@@ -221,6 +230,7 @@ impl Preconditioner {
             self.solve(&mut solved);
             return dot(&solved, vector);
         }
+        self.class_centres.enter(&mut solved, self.diagonal.len());
         self.by_level(&mut solved, Cholesky::forward);
         dot(&solved, &solved)
     }
