@@ -139,6 +139,51 @@ fn dual_ascent_reaches_the_optimum_of_wide_and_of_tall_rows_in_fewer_passes() {
 }
 
 #[test]
+fn categories_of_many_levels_take_few_passes_and_lookalikes_still_converge() {
+    let (rows, levels, mut random) = (20_000, [3, 40, 900, 4_000], Random::new(2));
+    let (mut columns, mut codes, starts) =
+        (Vec::new(), Vec::new(), Vec::from_iter((0..=rows).map(|row| 4 * row)));
+    for _ in 0..rows {
+        let row = [0, 1, 2, 3].map(|j| (levels[..j].iter().sum::<usize>() + random.below(levels[j])) as u32);
+        codes.push(u32::from(
+            row.iter().map(|column| f64::from(column % 3) - 1.0).sum::<f64>() > 2.0 * random.normal(),
+        ));
+        columns.extend(row);
+    }
+    let sample = Sample::of_classes(Vec::new(), 4_943, codes);
+    let passes = |starts: &[u32], init: Init| {
+        let matrix = Matrix::sparse_ones::<f64>(&columns[..], starts, 4_943).unwrap();
+        let data = Dataset::new(matrix, Target::Classes { codes: &sample.codes, labels: &sample.labels });
+        converged(&data, &Settings { init, ..Settings::default() }).passes
+    };
+    assert!(passes(&starts, Init::Zeros) <= 25 && passes(&starts, Init::Normal) <= 35);
+    // Two rows trade levels of the last category, so that one has none and the other two. The counts stay.
+    let mut columns = columns.clone();
+    let (moved, mut starts) = (columns.remove(3), starts.clone());
+    columns.insert(6, moved);
+    columns[3..8].sort_unstable();
+    starts[1] = 3;
+    let matrix = Matrix::sparse_ones::<f64>(&columns[..], &starts[..], 4_943).unwrap();
+    converged(
+        &Dataset::new(matrix, Target::Classes { codes: &sample.codes, labels: &sample.labels }),
+        &Settings::default(),
+    );
+}
+
+#[test]
+fn a_default_step_survives_a_far_outlier() {
+    let mut sample = Sample::correlated(2_000, 5, 0, 3);
+    sample.values[..5].fill(1e3);
+    let fit = fit(&sample.data(), &Settings { batch_size: Some(1), ..descent(5) }).unwrap();
+    let asked = Settings {
+        batch_size: Some(1),
+        learning_rate: fit.learning_rate.map(|rate| 16.0 * rate),
+        ..descent(5)
+    };
+    assert!(matches!(monolayer::fit(&sample.data(), &asked), Err(Error::Diverged { .. })));
+}
+
+#[test]
 fn l1_on_many_columns_that_are_mostly_zero() {
     for (classes, l2) in [(0, 0.0), (2, 0.0), (2, 1e-4)] {
         let sample = sample(1_100, 4_200, classes, 0.003);

@@ -5,7 +5,9 @@
 //! 1. A pass too short to repay waking a thread stays on the caller's.
 //! 2. Otherwise each thread claims groups of blocks, and adds a node as soon as both halves are there.
 //! 3. With too few blocks to go round, scores are split by rows and the gradient by features or outputs.
+//! 4. While other programs hold the cores, so that waiting for a thread costs more than it saves, the caller works alone.
 
+mod contention;
 mod reducer;
 mod split;
 mod threads;
@@ -56,7 +58,7 @@ impl<'a, T: Float> Parallel<'a, T> {
     fn plan(&self, rows: usize) -> Plan {
         let nanoseconds = self.nanoseconds(rows);
         let useful = self.threads.useful(nanoseconds);
-        if useful == 1 {
+        if useful == 1 || self.threads.is_resting() {
             return Plan::Alone;
         }
         match split::threads(rows, self.data().features.width, useful) {

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use monolayer_core::hardware::StandardFloats;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::contention::{ACCOUNT, now};
+
 /// The least work that repays waking one more thread.
 const WORTH_A_THREAD: usize = 10_000;
 /// How long a thread waits awake, for the others or for more work, since a sleeper is slow to wake.
@@ -62,23 +64,32 @@ impl Threads {
     ) {
         let items = Mutex::new(items);
         let next = || lock(&items).next();
-        let work = |worker: &mut W| std::iter::from_fn(next).for_each(|item| task(worker, item));
+        let work = |worker: &mut W| std::iter::from_fn(next).map(|item| task(worker, item)).count();
         let (own, others) = workers.split_first_mut().expect("there is at least the caller");
         // If the system refuses more threads, the caller gets the same bits alone.
-        let Some(pool) = (!others.is_empty()).then(|| self.pool()).flatten() else { return work(own) };
-        let running = AtomicUsize::new(others.len());
-        pool.in_place_scope(|scope| {
+        let Some(pool) = (!others.is_empty() && !self.is_resting()).then(|| self.pool()).flatten() else {
+            work(own);
+            return;
+        };
+        let (running, by_others, start) = (AtomicUsize::new(others.len()), AtomicUsize::new(0), now());
+        let (by_caller, finished) = pool.in_place_scope(|scope| {
             for worker in others {
                 scope.spawn(|_| {
-                    work(worker);
+                    by_others.fetch_add(work(worker), Ordering::Relaxed);
                     running.fetch_sub(1, Ordering::Relaxed);
                     rayon::spawn(linger);
                 });
             }
-            work(own);
-            let finished = Instant::now();
-            while running.load(Ordering::Relaxed) > 0 && pause(finished) {}
+            let (share, waiting) = ((work(own), now()), Instant::now());
+            while running.load(Ordering::Relaxed) > 0 && pause(waiting) {}
+            share
         });
+        let (end, each) = (now(), (finished - start) / by_caller.max(1) as i64);
+        ACCOUNT.settle(each * by_others.into_inner() as i64, end - finished, end);
+    }
+
+    pub(crate) fn is_resting(&self) -> bool {
+        self.least_nanoseconds > 0 && ACCOUNT.is_resting(now())
     }
 
     fn pool(&self) -> Option<&ThreadPool> {

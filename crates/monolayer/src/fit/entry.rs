@@ -183,7 +183,7 @@ fn with_objective<R>(
 
 fn solve(objective: &mut Objective) -> Result<Fit> {
     if objective.coordinates.problem.settings.solver == Solver::Gd {
-        return Fit::new(&descent::full_batch(objective, objective.coordinates.start()?)?, objective);
+        return Fit::new(&descent::full_batch(objective, &objective.coordinates.start()?)?, objective);
     }
     let mut fit = None;
     follow_path(objective, &[objective.penalty], &mut |solution, objective| {

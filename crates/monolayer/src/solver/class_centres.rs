@@ -48,7 +48,9 @@ impl ClassCentres {
 
     /// Takes a gradient to the coordinates in which each bias is the score at its class's centre.
     pub fn enter(&self, gradient: &mut [f64], per_output: usize) {
-        vectorized!(for (slopes, offsets) in gradient.chunks_mut(per_output).zip(self.offsets.chunks(per_output)) {
+        vectorized!(for (slopes, offsets) in
+            gradient.chunks_mut(per_output).zip(self.offsets.chunks(per_output))
+        {
             let bias = slopes[0];
             add_scaled(slopes, -bias, offsets);
         });

@@ -24,7 +24,7 @@ struct LossCurve {
 }
 
 impl LossCurve {
-    fn new(objective: &mut Objective, start: f64) -> Result<Self> {
+    fn new(objective: &mut Objective, start: f64, rate: Option<f64>) -> Result<Self> {
         let problem = objective.coordinates.problem;
         let outputs = problem.spec.outputs as f64;
         let plain = match problem.spec.loss.link() {
@@ -36,7 +36,7 @@ impl LossCurve {
             Link::Softmax => log(outputs),
             Link::Sigmoid => outputs * std::f64::consts::LN_2,
         };
-        let rate = problem.settings.learning_rate.map_or_else(|| stable_rate(objective, start), Ok)?;
+        let rate = rate.map_or_else(|| stable_rate(objective, start), Ok)?;
         Ok(Self { start, reference: start.max(plain), rate, losses: Vec::new() })
     }
 
@@ -98,12 +98,34 @@ fn stable_rate(objective: &mut Objective, start: f64) -> Result<f64> {
     Ok(if curvature > 0.0 { 1.0 / curvature } else { 1.0 })
 }
 
-/// One step per epoch. The pass that gives a step's gradient also gives the last step's loss.
-pub(crate) fn full_batch(objective: &mut Objective, mut point: Vec<f64>) -> Result<Solution> {
+/// A default step rests on average rows, and one far outlier can make it diverge. The descent then starts again
+/// with a smaller one. A step that was asked for is never changed.
+fn with_a_stable_rate(
+    given: Option<f64>,
+    mut descend: impl FnMut(Option<f64>) -> Result<Solution>,
+) -> Result<Solution> {
+    const MOST_RESTARTS: usize = 12;
+
+    let mut outcome = descend(given);
+    for _ in (0..MOST_RESTARTS).take_while(|_| given.is_none()) {
+        let Err(Error::Diverged { suggested, .. }) = outcome else { break };
+        outcome = descend(Some(suggested));
+    }
+    outcome
+}
+
+/// One step per epoch.
+pub(crate) fn full_batch(objective: &mut Objective, start: &[f64]) -> Result<Solution> {
+    let given = objective.coordinates.problem.settings.learning_rate;
+    with_a_stable_rate(given, |rate| full_batch_at(objective, start.to_vec(), rate))
+}
+
+/// The pass that gives a step's gradient also gives the last step's loss.
+fn full_batch_at(objective: &mut Objective, mut point: Vec<f64>, rate: Option<f64>) -> Result<Solution> {
     let coordinates = objective.coordinates;
     let mut gradient = vec![0.0; point.len()];
     let start = objective.evaluate(&point, &mut gradient)? + objective.penalty_at(&point);
-    let mut curve = LossCurve::new(objective, start)?;
+    let mut curve = LossCurve::new(objective, start, rate)?;
     let threshold = curve.rate * objective.penalty.l1;
     for _ in 0..coordinates.problem.settings.epochs() {
         point.iter_mut().zip(&gradient).for_each(|(value, slope)| *value -= curve.rate * slope);
@@ -127,6 +149,17 @@ pub(crate) fn in_batches(
     coordinates: &Coordinates,
     monitor: &mut Monitor,
 ) -> Result<Solution> {
+    let given = coordinates.problem.settings.learning_rate;
+    with_a_stable_rate(given, |rate| in_batches_at(local, (rows, batch_size), coordinates, monitor, rate))
+}
+
+fn in_batches_at(
+    local: &mut dyn InMemory,
+    (rows, batch_size): (Rows, usize),
+    coordinates: &Coordinates,
+    monitor: &mut Monitor,
+    rate: Option<f64>,
+) -> Result<Solution> {
     /// Multiply-adds between chances to cancel.
     const STRETCH: usize = 1 << 27;
     /// Enough steps to repay converting and packing the weights for each stretch.
@@ -136,7 +169,7 @@ pub(crate) fn in_batches(
     let mut point = coordinates.start()?;
     let objective = &mut Objective::new(coordinates, local, monitor);
     let start = objective.value(&point)?;
-    let mut curve = LossCurve::new(objective, start)?;
+    let mut curve = LossCurve::new(objective, start, rate)?;
     let step = Step {
         rate: curve.rate * rows.count() as f64 / problem.columns.weight,
         scale: coordinates.scale.clone(),

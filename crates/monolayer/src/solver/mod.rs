@@ -5,6 +5,7 @@
 //! | `path`, `method`, `cost` | choose a method by its cost |
 //! | `least_squares`, `newton`, `working_set`, `orthant_wise`, `quasi_newton`, `row_space`, `dual_ascent`, `row_coefficients` | the methods |
 //! | `duality`, `newton_system`, `rounding`, `stopping` | bound the gap to the optimum, and decide by it |
+//! | `preconditioner`, `class_centres`, `indicator_groups` | what L-BFGS knows of the Hessian beforehand |
 //! | `descent` | gradient descent and SGD |
 //!
 //! Every choice follows from the values and the settings, never from a clock or the back end.
@@ -14,6 +15,7 @@ mod cost;
 pub(crate) mod descent;
 mod dual_ascent;
 mod duality;
+mod indicator_groups;
 mod iterate;
 mod lbfgs;
 mod lbfgs_model;

@@ -14,6 +14,7 @@ use monolayer_linalg::{Cholesky, Symmetric};
 
 use super::class_centres::ClassCentres;
 use super::cost::{Cost, kernel};
+use super::indicator_groups::IndicatorGroups;
 use super::iterate::Iterate;
 use super::output_curvature::{OutputCurvature, centre};
 use crate::error::Result;
@@ -38,6 +39,8 @@ pub(super) struct Preconditioner {
     /// Whether directions leave out what all outputs have in common, which softmax ignores.
     centres: bool,
     class_centres: ClassCentres,
+    /// Absent until they have been sought.
+    groups: Option<IndicatorGroups>,
 }
 
 impl Preconditioner {
@@ -53,7 +56,29 @@ impl Preconditioner {
             l2: 0.0,
             centres: coordinates.problem.spec.loss.link() == Link::Softmax,
             class_centres: ClassCentres::default(),
+            groups: None,
         }
+    }
+
+    /// Moves a start to where the steps will stay: one-hot columns of a category get weights that add up to zero.
+    pub fn prepare(&mut self, objective: &mut Objective, cost: &Cost, at: &mut Iterate) -> Result<()> {
+        if objective.penalty.l1 > 0.0 || objective.penalty.l2 == 0.0 || cost.is_gram_affordable() {
+            self.groups = None;
+        } else if self.groups.is_none() {
+            let groups = self.groups.insert(IndicatorGroups::find(objective)?);
+            let mut point = at.point.clone();
+            groups.project_step(&mut point);
+            if point != at.point {
+                *at = Iterate::new(objective, point)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a gradient to the coordinates of `c G + D`.
+    fn enter(&self, gradient: &mut [f64]) {
+        self.groups.iter().for_each(|groups| groups.project_gradient(gradient));
+        self.class_centres.enter(gradient, self.diagonal.len());
     }
 
     /// Brings it up to date, as far as that pays.
@@ -116,7 +141,11 @@ impl Preconditioner {
         }
         if self.centres && coordinates.problem.settings.bias && objective.penalty.l1 == 0.0 {
             let sums = if self.factors.is_empty() { &[] } else { self.gram.row(0) };
-            self.class_centres.update(objective, at, &sums.iter().map(|sum| sum / sums[0]).collect::<Vec<_>>())?;
+            self.class_centres.update(
+                objective,
+                at,
+                &sums.iter().map(|sum| sum / sums[0]).collect::<Vec<_>>(),
+            )?;
         }
         Ok(())
     }
@@ -206,7 +235,7 @@ impl Preconditioner {
 
     /// Replaces `vector` by `M⁻¹ vector`.
     pub fn solve(&self, vector: &mut [f64]) {
-        self.class_centres.enter(vector, self.diagonal.len());
+        self.enter(vector);
         self.by_level(vector, Cholesky::solve);
         for (output, entries) in
             vector.chunks_exact_mut(self.diagonal.len()).enumerate().filter(|_| self.factors.is_empty())
@@ -218,6 +247,7 @@ impl Preconditioner {
                 .for_each(|(value, diagonal)| *value /= curvature + diagonal);
         }
         self.class_centres.leave(vector, self.diagonal.len());
+        self.groups.iter().for_each(|groups| groups.project_step(vector));
         if self.centres {
             centre(vector, self.diagonal.len());
         }
@@ -230,7 +260,7 @@ impl Preconditioner {
             self.solve(&mut solved);
             return dot(&solved, vector);
         }
-        self.class_centres.enter(&mut solved, self.diagonal.len());
+        self.enter(&mut solved);
         self.by_level(&mut solved, Cholesky::forward);
         dot(&solved, &solved)
     }

@@ -35,6 +35,7 @@ pub(super) fn run(
     (preconditioner, cost): (&mut Preconditioner, &Cost),
     most_passes: f64,
 ) -> Result<()> {
+    preconditioner.prepare(objective, cost, at)?;
     let mut history = History::new(cost.steps_remembered());
     let mut prover = Prover {
         cost,

@@ -14,9 +14,10 @@ use monolayer_core::{Convexity, Data, Features, Link, Rows, vectorized};
 
 use super::cost::{MOST_DENSE, steps_affordable};
 use super::dual_ascent::DualAscent;
+use super::indicator_groups::likely_groups;
 use super::stopping::StoppingRule;
 use crate::error::Result;
-use crate::problem::{Coordinates, Objective};
+use crate::problem::{Coordinates, Objective, Problem};
 use crate::rows::derivatives::{Derivative, Derivatives, Request};
 use crate::settings::Init;
 
@@ -37,7 +38,13 @@ pub(super) fn suits(objective: &Objective) -> bool {
         && (penalty.l1 == 0.0 && penalty.l2 > 0.0)
         && (!problem.settings.positive && matches!(problem.settings.init, Init::Zeros))
         && problem.spec.loss.properties().convexity != Convexity::NonConvex
-        && (problem.may_copy(problem.non_zeros) || suits_lbfgs(objective))
+        && (suits_ascent(problem) || suits_lbfgs(objective))
+}
+
+/// On categories whose levels have many rows each, L-BFGS on the weights needs fewer passes.
+fn suits_ascent(problem: &Problem) -> bool {
+    let is_tall = problem.summary.rows > 3 * problem.summary.features;
+    problem.may_copy(problem.non_zeros) && (!is_tall || likely_groups(problem).is_empty())
 }
 
 fn suits_lbfgs(objective: &Objective) -> bool {
@@ -147,7 +154,7 @@ impl RowCoefficients {
         let steps_remembered =
             ((problem.non_zeros / 3.0) as usize).max(16).min(steps_affordable(2 * at.scores.len()));
         let biases = &at.scores[rows * outputs..];
-        let ascent = problem.may_copy(problem.non_zeros).then(|| DualAscent::new(objective, &data, biases));
+        let ascent = suits_ascent(problem).then(|| DualAscent::new(objective, &data, biases));
         Ok(Self {
             ascent: ascent.transpose()?,
             is_stale: false,
