@@ -1,5 +1,6 @@
 //! The one-hot columns of a category add up to 1, as the bias's column does. So the loss is flat along their
-//! common weight, and under an L2 penalty their weights add up to zero at the optimum.
+//! common weight, and under an L2 penalty their weights add up to zero at the optimum. Without a bias,
+//! the weights of every category add up to the same.
 //!
 //! A Gram matrix finds such directions by itself. Where there is none, keeping every step to those sums
 //! takes L-BFGS from over a hundred passes to about a dozen.
@@ -15,7 +16,7 @@ use crate::problem::{Coordinates, Objective, Problem};
 pub(super) fn likely_groups(problem: &Problem) -> Vec<Range<usize>> {
     let (columns, mut groups) = (&problem.columns, Vec::new());
     let (mut first, mut set, slack) = (0, 0.0, 1e-11 * columns.weight);
-    for column in (0..problem.summary.features).filter(|_| problem.settings.bias) {
+    for column in 0..problem.summary.features {
         if !columns.binary[column] || problem.summary.origin[column] != 0.0 {
             (first, set) = (column + 1, 0.0);
             continue;
@@ -39,6 +40,7 @@ pub(super) struct IndicatorGroups {
     /// For each place, the weight that an entry of 1 stands for, and its inverse; both 0 for an unused column.
     scale: Vec<f64>,
     inverse: Vec<f64>,
+    has_bias: bool,
 }
 
 impl IndicatorGroups {
@@ -60,19 +62,21 @@ impl IndicatorGroups {
             scale.iter().map(|&scale| if scale > 0.0 { 1.0 / scale } else { 0.0 }).collect();
         let at = coordinates.constant_guess();
         let mut combination = vec![0.0; at.len()];
-        for (index, (places, _)) in groups.iter().enumerate() {
-            let factor = 1.0 + (index as f64 * std::f64::consts::SQRT_2).fract();
-            places.clone().for_each(|place| combination[place] = factor * inverse[place]);
+        let factors = (0..groups.len()).map(|index| 1.0 + (index as f64 * std::f64::consts::SQRT_2).fract());
+        let has_bias = problem.settings.bias;
+        let common = if has_bias { 0.0 } else { factors.clone().sum::<f64>() / groups.len() as f64 };
+        for ((places, _), factor) in groups.iter().zip(factors) {
+            places.clone().for_each(|place| combination[place] = (factor - common) * inverse[place]);
         }
         // Every row has a curvature there, so one row outside a group would show.
         let zeros = vec![0.0; at.len()];
         let at = if problem.spec.loss.power().is_some() { &at } else { &zeros };
         let is_flat =
             objective.hessian_product(at, &combination, 1)?.1.quadratic <= 1e-18 * problem.loss_unit();
-        Ok(if is_flat { Self { groups, scale, inverse } } else { Self::default() })
+        Ok(if is_flat { Self { groups, scale, inverse, has_bias } } else { Self::default() })
     }
 
-    /// Makes each group's weights add up to zero, which changes no score.
+    /// Makes each group's weights add up as they will at the optimum, which changes no score.
     pub fn project_step(&self, step: &mut [f64]) {
         self.project(step, &self.scale, &self.inverse);
     }
@@ -84,9 +88,14 @@ impl IndicatorGroups {
 
     fn project(&self, vector: &mut [f64], across: &[f64], along: &[f64]) {
         for entries in vector.chunks_mut(across.len().max(1)).take_while(|_| !self.groups.is_empty()) {
-            for (places, used) in &self.groups {
-                let entries = &mut entries[places.clone()];
-                let mean = dot(entries, &across[places.clone()]) / used;
+            let mean = |(places, used): &(Range<usize>, f64)| {
+                dot(&entries[places.clone()], &across[places.clone()]) / used
+            };
+            let means: Vec<f64> = self.groups.iter().map(mean).collect();
+            let shares: f64 = self.groups.iter().map(|(_, used)| 1.0 / used).sum();
+            let sum = if self.has_bias { 0.0 } else { means.iter().sum::<f64>() / shares };
+            for ((places, used), mean) in self.groups.iter().zip(means) {
+                let (entries, mean) = (&mut entries[places.clone()], mean - sum / used);
                 entries
                     .iter_mut()
                     .zip(&along[places.clone()])
