@@ -41,7 +41,8 @@ mod settings;
 mod solver;
 
 pub use data::{
-    Dataset, Matrix, Partition, SparseMatrix, Split, Target, TestSize, Values, log_exposures, narrow, split,
+    Dataset, Matrix, Partition, SparseMatrix, Split, Target, TestSize, Values, log_exposures, narrow,
+    narrow_for, split,
 };
 pub use engine::{BackendChoice, Engine};
 pub use error::{Error, Result, Setting};

@@ -37,6 +37,14 @@ impl Table {
         Ok(Examples { targets, weights, groups, table: self, assignment })
     }
 
+    /// The whole table, of one column, as a number for each row's group.
+    pub fn into_groups(self, notes: &mut Notes) -> Result<Vec<u32>> {
+        if (1..self.columns.len()).any(|column| !self.is_padding(column)) {
+            fail!("the groups must be one column");
+        }
+        Ok(groups(&self, 0, notes))
+    }
+
     /// The whole table as the targets of a separate matrix: as `task` says, or as codes for known `labels`.
     pub fn into_targets(self, task: Task, labels: Option<&[String]>, notes: &mut Notes) -> Result<Targets> {
         let columns: Vec<usize> =

@@ -112,6 +112,10 @@ impl<'a> Matrix<'a> {
         Ok(Self { offsets: Some(offsets), ..self })
     }
 
+    pub(crate) fn without_offsets(self) -> Self {
+        Self { offsets: None, ..self }
+    }
+
     /// Each row's offset, if there are any.
     pub fn offsets(&self) -> Option<&'a [f64]> {
         self.offsets
@@ -168,8 +172,11 @@ impl<'a> Matrix<'a> {
     }
 
     /// What narrowing subtracts: the mean of each column that is far from zero.
-    pub(super) fn far_means(&self) -> Result<Vec<f64>> {
-        let (rows, alone) = (Rows::Span(0, self.rows()), Threads::new(NonZero::new(1)));
+    pub(super) fn far_means(&self, rows: Option<&[u32]>) -> Result<Vec<f64>> {
+        let are_rows = rows.unwrap_or_default().iter().all(|&row| (row as usize) < self.rows());
+        require!(are_rows, "a row was asked for that is not among the {}", self.rows());
+        let (rows, alone) =
+            (rows.map_or(Rows::Span(0, self.rows()), Rows::Picked), Threads::new(NonZero::new(1)));
         if rows.count() == 0 {
             return Ok(vec![0.0; self.width()]);
         }
@@ -200,7 +207,12 @@ pub fn log_exposures(exposures: &[f64]) -> Result<Vec<f64>> {
 /// Narrows a matrix to `f32`, and returns it with the origin for [`Matrix::with_origin`]. A column
 /// far from zero has its mean subtracted first, or narrowing would keep the offset and lose the rest.
 pub fn narrow(values: &[f64], width: usize) -> Result<(Vec<f32>, Vec<f64>)> {
-    let origin = Matrix::new(values, width)?.far_means()?;
+    narrow_for(values, width, None)
+}
+
+/// [`narrow`], with the means of just the `training` rows, so that the others change no bit of a fit.
+pub fn narrow_for(values: &[f64], width: usize, training: Option<&[u32]>) -> Result<(Vec<f32>, Vec<f64>)> {
+    let origin = Matrix::new(values, width)?.far_means(training)?;
     let mut narrowed = Vec::with_capacity(values.len());
     for row in values.chunks(width) {
         narrowed.extend(row.iter().zip(&origin).map(|(value, origin)| (value - origin) as f32));

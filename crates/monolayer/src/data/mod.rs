@@ -7,7 +7,7 @@ mod split;
 mod storage;
 
 pub use self::dataset::{Dataset, Target};
-pub use self::matrix::{Matrix, Values, log_exposures, narrow};
+pub use self::matrix::{Matrix, Values, log_exposures, narrow, narrow_for};
 pub(crate) use self::matrix::{is_offset, narrowed_shift};
 pub use self::sparse_matrix::SparseMatrix;
 pub use self::split::{Partition, Split, TestSize, split};

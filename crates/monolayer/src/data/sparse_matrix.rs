@@ -48,7 +48,12 @@ impl<T: Float> SparseMatrix<T> {
 impl SparseMatrix<f32> {
     /// What [`narrow`](crate::narrow) makes of the same values, without the zeros.
     pub fn narrow(matrix: Matrix) -> Result<(Self, Vec<f64>)> {
-        let (mut origin, mut narrowed) = (matrix.far_means()?, Self::new(matrix.width())?);
+        Self::narrow_for(matrix, None)
+    }
+
+    /// The same for [`narrow_for`](crate::narrow_for).
+    pub fn narrow_for(matrix: Matrix, training: Option<&[u32]>) -> Result<(Self, Vec<f64>)> {
+        let (mut origin, mut narrowed) = (matrix.far_means(training)?, Self::new(matrix.width())?);
         let (shift, mut shifted, mut entries) = (Shift::new(&origin), Vec::new(), Vec::new());
         for row in 0..matrix.rows() {
             typed!(matrix.values, storage => match storage {

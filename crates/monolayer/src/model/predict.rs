@@ -276,7 +276,7 @@ pub fn check_cutoff(cutoff: f64, loss: Loss, classes: usize) -> Result<()> {
         0 => "is for two classes, but the model predicts values".into(),
         _ => format!("is for two classes, but the model has {classes}"),
     })?;
-    Setting::Cutoff.expect(loss.link() != Link::Identity, || {
+    Setting::Cutoff.expect(loss.has_probabilities(), || {
         format!("is a probability, but {} gives only scores", loss.properties().name)
     })
 }

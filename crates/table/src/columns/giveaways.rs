@@ -133,10 +133,10 @@ impl Target {
             Some("each of its values goes with just one of the target's")
         } else if is_number && self.is_line(column, others) {
             Some("it is the target in other units, or very nearly")
-        } else if is_number && self.is_monotone(column, others) {
-            Some("one of the two is a band of the other, or rises and falls with it without exception")
+        } else if let Some(reason) = is_number.then(|| self.monotone(column, others)).flatten() {
+            Some(reason)
         } else if self.shares_zeros(column) {
-            Some("whether it is zero or empty tells the rows of one value of the target from all the rest")
+            Some("it is zero or empty in exactly the rows that have one value of the target")
         } else {
             None
         }
@@ -173,8 +173,8 @@ impl Target {
         correlation.is_some_and(|r| 1.0 - r * r <= self.allowed(nearly, others))
     }
 
-    /// Whether no two rows are in one order by the column and in the other by the target, or all are.
-    fn is_monotone(&self, column: &[f64], others: usize) -> bool {
+    /// The reason, if the column and the target put the rows in the same order or in opposite ones.
+    fn monotone(&self, column: &[f64], others: usize) -> Option<&'static str> {
         let rises = |sign: f64| {
             let mut highest = f64::NEG_INFINITY;
             self.order.chunk_by(|&a, &b| self.values[a] == self.values[b]).all(|rows| {
@@ -186,16 +186,18 @@ impl Target {
             })
         };
         if column.len() < MANY_ROWS || !(rises(1.0) || rises(-1.0)) {
-            return false;
+            return None;
         }
         let taken = distinct(column.iter().copied(), usize::MAX).unwrap_or(0);
         if taken.min(self.values_taken) >= MANY_ROWS {
-            return others >= 2;
+            return (others >= 2)
+                .then_some("it rises and falls with the target, or against it, without exception");
         }
         match taken < self.values_taken {
             // The order of classes means nothing, so no column is a band of them.
-            true => !self.is_class && is_cut(&self.values, column),
-            false => is_cut(column, &self.values),
+            true => (!self.is_class && is_cut(&self.values, column))
+                .then_some("it says which band the target lies in"),
+            false => is_cut(column, &self.values).then_some("the target says which band it lies in"),
         }
     }
 

@@ -26,6 +26,6 @@ pub(crate) fn groups(table: &Table, column: usize, notes: &mut Notes) -> Vec<u32
         format!("; one of them is the {} where it is empty", count(rows, "row"))
     });
     let (found, name) = (count(by_key.len(), "group"), quote(table.name(column)));
-    notes.push(message!("found {found} in {name}, which is not a feature{}", blank.unwrap_or_default()));
+    notes.push(message!("found {found} in {name}{}", blank.unwrap_or_default()));
     groups
 }

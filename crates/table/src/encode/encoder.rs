@@ -49,6 +49,8 @@ pub struct Block {
     pub sparse: Option<SparseRows>,
     /// What to add to each row's score, if the encoding has an exposure or an offset.
     pub offsets: Option<Vec<f64>>,
+    /// Where each row stood in its file.
+    pub lines: Lines,
     /// For each row in turn, the text of each carried column.
     pub carried: Vec<String>,
 }
@@ -80,8 +82,7 @@ pub(crate) fn encode_table(
     notes: &mut Notes,
 ) -> Result<Encoded> {
     let encoder = Encoder::new(encoding, sources, &table.heading, table.may_be_sparse);
-    let lines = Lines::of(&table.cells, &table.heading);
-    let (Block { matrix, sparse, offsets, .. }, replaced) =
+    let (Block { matrix, sparse, offsets, lines, .. }, replaced) =
         encoder.encode(table.cells, table.memory, table.threads)?;
     replaced.report(&table.heading, notes);
     Ok(Encoded { matrix, sparse, targets, weights, offsets, lines })
@@ -242,6 +243,7 @@ impl<'a> Encoder<'a> {
         let (mut block, mut replaced) = (Block::default(), Replacements::default());
         let resolved: Vec<f64> =
             cells.words.iter().map(|word| self.resolve(word, &mut replaced)).collect::<Result<_>>()?;
+        block.lines = Lines::of(&cells, &self.heading);
         block.offsets = self.offsets.read(&cells, &self.heading)?;
         let entries = estimate_entries(&cells, self.roles.iter().copied());
         match (cells.sparse.take(), self.is_sparse(entries, cells.rows())) {

@@ -3,6 +3,7 @@
 use super::cells::{Cells, Heading};
 
 /// Where each row stood in its file.
+#[derive(Default)]
 pub struct Lines {
     /// Without values.
     cells: Cells,

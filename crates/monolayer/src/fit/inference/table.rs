@@ -82,8 +82,30 @@ pub enum Ratio {
     Mean,
 }
 
+impl Status {
+    /// What a table says in place of an estimate; empty if it has nothing to say of this row.
+    pub fn note(self) -> &'static str {
+        match self {
+            Self::Reference => "reference",
+            Self::Redundant => "redundant",
+            Self::Separated => "separated",
+            Self::Estimated(_) | Self::Unavailable => "",
+        }
+    }
+}
+
 impl Ratio {
-    pub(super) fn of(loss: Loss) -> Option<Self> {
+    /// The name of its column in a table.
+    pub fn column(self) -> &'static str {
+        match self {
+            Self::Odds => "odds_ratio",
+            Self::Rate => "rate_ratio",
+            Self::Mean => "mean_ratio",
+        }
+    }
+
+    /// That of a model's weights, if its link makes one.
+    pub fn of(loss: Loss) -> Option<Self> {
         match loss {
             Loss::Logistic | Loss::Softmax => Some(Self::Odds),
             Loss::Poisson => Some(Self::Rate),

@@ -1,6 +1,7 @@
 //! Whether what a model expects comes about, among rows with much the same prediction.
 
-use monolayer_core::vectorized;
+use monolayer_core::math::exp;
+use monolayer_core::{Link, vectorized};
 
 use crate::data::{Dataset, Target};
 use crate::error::{Result, require};
@@ -24,11 +25,23 @@ struct Outcome {
 impl Predictor<'_> {
     /// The rows in at most `bins` parts of about equal weight, from the lowest prediction up. The prediction is that
     /// of the first output, or the probability of the second of two classes, or that of the likeliest of more.
+    /// Under a log link with offsets, both are rates, and the rows are weighted by their exposure too.
     pub fn calibration(&self, data: &Dataset, bins: usize) -> Result<Vec<Bin>> {
         self.check_data(data)?;
         let mut outcomes = Vec::with_capacity(data.selected().count());
+        let offsets = data.matrix.offsets().filter(|_| self.model.loss.link() == Link::Log);
         let mut add = |row: usize, expected: f64, observed: f64| {
-            outcomes.push(Outcome { expected, observed, weight: data.weight(row) });
+            let exposure = offsets.map_or(1.0, |offsets| exp(offsets[row]));
+            outcomes.push(Outcome {
+                expected,
+                observed: observed / exposure,
+                weight: data.weight(row) * exposure,
+            });
+        };
+        // A rate is the prediction for an exposure of 1.
+        let data = &Dataset {
+            matrix: if offsets.is_some() { data.matrix.without_offsets() } else { data.matrix },
+            ..*data
         };
         match data.target {
             Target::Values { values, width } => {
@@ -37,7 +50,7 @@ impl Predictor<'_> {
                 })?
             }
             Target::Classes { labels, .. } => {
-                require!(self.has_probabilities(), "the model gives scores, not probabilities");
+                require!(self.model.loss.has_probabilities(), "the model gives scores, not probabilities");
                 let mut probabilities = vec![0.0; labels.len()];
                 self.each_row(data, Output::Scores, |row, scores| {
                     let guess = vectorized!(self.classify(scores, &mut probabilities));

@@ -90,7 +90,7 @@ impl Predictor<'_> {
             .filter(|&&share| share > 0.0)
             .map(|share| share * log(share.max(f64::MIN_POSITIVE)));
         let ratio = |part: f64, whole: f64| if whole > 0.0 { part / whole } else { 0.0 };
-        let if_probable = |score: f64| if self.has_probabilities() { score } else { f64::NAN };
+        let if_probable = |score: f64| if self.model.loss.has_probabilities() { score } else { f64::NAN };
         Ok(ClassMetrics {
             accuracy: right / total,
             accuracy_at_threshold: if_probable(sure / total),

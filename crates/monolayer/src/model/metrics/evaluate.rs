@@ -29,21 +29,21 @@ impl Metrics {
         // That fails for weights that only a penalty holds, so with few rows for each, none is counted.
         let degrees = if 10 * fitted <= rows { fitted.max(1) as f64 } else { 1.0 };
         let (chance, rows) = (degrees + 2.0 * (2.0 * degrees).sqrt() + 1.0, rows as f64);
-        let is_better = |loss: f64, guess: f64, statistic: f64| {
-            loss < (1.0 - CLEAR_GAIN) * guess || statistic > chance || guess == 0.0 && loss == 0.0
+        let no_better = |score: String| {
+            format!("the model is no better than a constant guess, or only by chance: {score}")
         };
-        let no_better =
-            |score: String| format!("the model is no better than a constant guess, beyond chance: {score}");
         match self {
             Self::Values(scores) => {
-                let (loss, guess) = (scores.mse, scores.baseline_mse);
-                let explained = 1.0 - loss / guess;
-                (!is_better(loss, guess, rows * explained))
-                    .then(|| no_better(format!("R² is {:.4}", scores.r2)))
+                let (explained, measure) =
+                    (scores.explained(), scores.deviance.map_or("variance", |_| "deviance"));
+                let share =
+                    if explained > 0.0 { format!("{:.2}%", 100.0 * explained) } else { "none".into() };
+                (explained < CLEAR_GAIN && rows * explained <= chance)
+                    .then(|| no_better(format!("it explains {share} of the {measure}")))
             }
             Self::Classes(scores) => {
                 let (loss, guess, auc) = (scores.log_loss, scores.baseline_log_loss, scores.auc?);
-                if is_better(loss, guess, 2.0 * rows * (guess - loss)) {
+                if loss < (1.0 - CLEAR_GAIN) * guess || 2.0 * rows * (guess - loss) > chance {
                     return None;
                 }
                 // The Mann-Whitney statistic, squared, for the commonest class against the rest.

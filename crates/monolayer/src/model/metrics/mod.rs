@@ -2,6 +2,7 @@
 
 mod calibration;
 mod classes;
+mod deviations;
 mod evaluate;
 mod ranking;
 mod rows;

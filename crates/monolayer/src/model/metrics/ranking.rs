@@ -163,6 +163,7 @@ impl ClassCurves {
                 precision_recall.push((point.1, own / (own + rest)));
             }
         }
+        precision_recall.insert(0, (0.0, precision_recall[0].1));
         Self { class, auc: Area::under(steps).auc, roc, precision_recall }
     }
 }
@@ -225,8 +226,10 @@ impl Predictor<'_> {
     #[inline(always)]
     pub(super) fn rank(&self, scores: &mut [f64], ranks: &mut [f64]) -> usize {
         let class = self.classify(scores, ranks);
-        if let ([score], false) = (&*scores, self.has_probabilities()) {
-            ranks.copy_from_slice(&[-score, *score]);
+        match scores {
+            _ if self.model.loss.has_probabilities() => {}
+            [score] => ranks.copy_from_slice(&[-*score, *score]),
+            _ => ranks.copy_from_slice(scores),
         }
         class
     }

@@ -1,6 +1,6 @@
 //! A model's output for the rows of a dataset, a few megabytes at a time.
 
-use monolayer_core::{Link, Rows};
+use monolayer_core::Rows;
 
 use crate::data::{Dataset, Target};
 use crate::error::{Result, require};
@@ -32,12 +32,7 @@ impl Predictor<'_> {
                 require!(width == outputs, "the target has {width} column(s), the model {outputs}");
             }
         }
-        Ok(())
-    }
-
-    /// Whether a model of classes gives more than scores.
-    pub(super) fn has_probabilities(&self) -> bool {
-        self.model.loss.link() != Link::Identity
+        data.check_targets(self.model.loss, 0)
     }
 
     /// Visits runs of rows in order, each with its output.
