@@ -8,14 +8,14 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use monolayer::{
-    BackendChoice, ClassWeight, CrossValidation, CvRule, Init, Loss, Model, Named, Scale, Settings, Solver,
-    Targets, TestSize,
+    BackendChoice, ClassWeight, CrossValidation, CvRule, Init, Loss, Model, Named, Partition, Scale,
+    Settings, Solver, Targets, TestSize, WithPower,
 };
 use monolayer_table::{Charset, Decimal, Memory, ReadOptions, Roles, Task};
 
 use crate::messages::WrongCall;
 
-/// Trains linear, logistic and softmax models: fast, converged, and the same to the bit everywhere
+/// Trains linear models of quantities, counts and classes: fast, converged, and the same to the bit everywhere
 #[derive(Parser)]
 #[command(
     name = "monolayer",
@@ -38,6 +38,8 @@ pub enum Command {
     #[command(after_help = "\
 Examples:
   monolayer train houses.csv --target price --test-size 0.2 --out model.json --report report.html
+  monolayer train policies.csv --target claims --exposure years --coefficients rates.csv
+  monolayer train visits.csv --groups patient --test-size 0.2 --cutoff 0.1
   monolayer train embeddings.npy --labels classes.npy --cv 5 --out probe.json
   monolayer train genes.csv --l1-ratio 1 --cv 5 --cv-rule 1se --report lasso.html
   monolayer train points.csv --solver gd --lr 0.1 --epochs 200 --batch-size 32")]
@@ -58,7 +60,7 @@ Examples:
     /// Score a model on rows whose targets are known
     #[command(after_help = "\
 Examples:
-  monolayer evaluate model.json test.csv --threshold 0.7
+  monolayer evaluate model.json test.csv --cutoff 0.2 --report test.html
   monolayer evaluate probe.json embeddings.npy --labels classes.npy --json")]
     Evaluate(Evaluate),
     /// Run the built-in tutorials
@@ -79,6 +81,12 @@ pub struct Train {
     /// Write a web page with the scores and charts
     #[arg(long, value_name = "PAGE.html")]
     pub report: Option<PathBuf>,
+    /// Write every weight and, without a penalty, its standard error, p-value and 95% interval
+    #[arg(long, value_name = "FILE.csv")]
+    pub coefficients: Option<PathBuf>,
+    /// Use sandwich standard errors (HC0), which hold even if the model's variance is wrong
+    #[arg(long)]
+    pub robust: bool,
     #[command(flatten)]
     pub scoring: Scoring,
     #[command(flatten)]
@@ -106,6 +114,8 @@ pub struct Predict {
     /// Copy these columns to the start of each row
     #[arg(long, value_name = "COL,…")]
     pub id: Vec<String>,
+    #[arg(long, value_name = "P", value_parser = probability, help = CUTOFF)]
+    pub cutoff: Option<f64>,
     /// Start with a byte-order mark, which Excel needs to show text beyond ASCII
     #[arg(long)]
     pub bom: bool,
@@ -125,6 +135,9 @@ pub struct Evaluate {
     /// The true values, if their column has another name than in training
     #[arg(long, value_name = "COL,…", conflicts_with = "labels")]
     pub target: Vec<String>,
+    /// Write a web page with the scores and charts
+    #[arg(long, value_name = "PAGE.html")]
+    pub report: Option<PathBuf>,
     #[command(flatten)]
     pub scoring: Scoring,
     #[command(flatten)]
@@ -155,17 +168,23 @@ pub enum Demo {
     Iris,
     /// A sigmoid with squared error, before and after training
     Blobs,
+    /// Rosenblatt's rule, where it stops and where it cannot
+    Perceptron,
     /// A step that is too small, right, and too large
     LearningRate,
     /// What one layer cannot learn
     Xor,
 }
 
-#[derive(Args)]
+const CUTOFF: &str = "Of two classes, predict the second from this probability up [default: the likelier]";
+
+#[derive(Args, Clone, Copy, Default)]
 pub struct Scoring {
-    /// Also count the rows that are right with at least this probability
-    #[arg(long, value_name = "P", default_value_t = 0.5, value_parser = probability)]
-    pub threshold: f64,
+    #[arg(long, value_name = "P", value_parser = probability, help = CUTOFF)]
+    pub cutoff: Option<f64>,
+    /// Also count the rows that are right with at least this probability; it moves no decision
+    #[arg(long, value_name = "P", value_parser = probability)]
+    pub threshold: Option<f64>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
@@ -187,7 +206,7 @@ pub struct Fitting {
     #[arg(long, short, value_name = "COL,…", help_heading = COLUMNS)]
     pub target: Vec<String>,
     /// The targets, when DATA is a .npy matrix
-    #[arg(long, value_name = "FILE.npy", help_heading = COLUMNS, conflicts_with_all = ["target", "drop", "keep", "categorical", "text"])]
+    #[arg(long, value_name = "FILE.npy", help_heading = COLUMNS, conflicts_with_all = ["target", "drop", "keep", "categorical", "text", "exposure", "offset"])]
     pub labels: Option<PathBuf>,
     /// Leave these columns out
     #[arg(long, value_name = "COL,…", help_heading = COLUMNS)]
@@ -204,14 +223,23 @@ pub struct Fitting {
     /// The column of row weights; with --labels, a file of them
     #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     pub weights: Option<String>,
+    /// How long or how much each row was at risk: its logarithm is added to the score. Implies poisson
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
+    pub exposure: Option<String>,
+    /// A column that is added to the score as it stands
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
+    pub offset: Option<String>,
 
     /// The kind of model [default: chosen from the target]
     #[arg(long, value_parser = named::<Loss>(), help_heading = MODEL)]
     pub model: Option<Loss>,
+    /// Tweedie's power, from 1, which is poisson, to 2, which is gamma [default: 1.5]
+    #[arg(long, value_name = "P", help_heading = MODEL)]
+    pub power: Option<f64>,
     /// Whether to fit as if each feature were standardised, so that units do not matter
     #[arg(long, value_parser = named::<Scale>(), default_value = "standard", help_heading = MODEL)]
     pub scale: Scale,
-    /// Penalty on squared weights [default: 1/rows for logistic and softmax with the auto solver, else 0]
+    /// Penalty on squared weights [default: 1/rows for logistic, softmax and svm with the auto solver, else 0]
     #[arg(long, help_heading = MODEL)]
     pub l2: Option<f64>,
     /// Penalty on absolute weights, which sets some to exactly 0 [default: 0]
@@ -232,12 +260,25 @@ pub struct Fitting {
     /// Fit no intercept
     #[arg(long, help_heading = MODEL)]
     pub no_bias: bool,
-    /// Hold out a fraction (0.2) or a number of rows (100), and score on them
-    #[arg(long, value_name = "SIZE", value_parser = test_size, help_heading = MODEL)]
-    pub test_size: Option<TestSize>,
     /// Seeds the split, folds, shuffles and starting weights
     #[arg(long, default_value_t = 0, help_heading = MODEL)]
     pub seed: u64,
+
+    /// Hold out a fraction (0.2) or a number of rows (100), and score on them
+    #[arg(long, value_name = "SIZE", value_parser = test_size, help_heading = HELD_OUT)]
+    pub test_size: Option<TestSize>,
+    /// Score on the rows of another file
+    #[arg(long, value_name = "FILE", help_heading = HELD_OUT, conflicts_with = "test_size")]
+    pub test: Option<PathBuf>,
+    /// The targets of --test, when it is a .npy matrix
+    #[arg(long, value_name = "FILE.npy", help_heading = HELD_OUT, requires = "test")]
+    pub test_labels: Option<PathBuf>,
+    /// Keep rows with one value of this column together, in the test rows and the folds; with --labels, a file
+    #[arg(long, value_name = "COL", help_heading = HELD_OUT)]
+    pub groups: Option<String>,
+    /// Hold out the last rows, and score each fold on rows that come after those it is trained on
+    #[arg(long, help_heading = HELD_OUT)]
+    pub in_order: bool,
 
     /// auto runs to the optimum with nothing to tune; gd is gradient descent
     #[arg(long, value_parser = named::<Solver>(), default_value = "auto", help_heading = SOLVER)]
@@ -245,7 +286,7 @@ pub struct Fitting {
     /// The step of gd [default: a stable one for the data]
     #[arg(long, help_heading = SOLVER)]
     pub lr: Option<f64>,
-    /// The epochs of gd [default: 100]
+    /// The epochs of gd, or the most of the perceptron [default: 100; 1000]
     #[arg(long, value_name = "N", help_heading = SOLVER)]
     pub epochs: Option<usize>,
     /// Rows per step of gd, reshuffled each epoch [default: all]
@@ -273,6 +314,7 @@ pub struct Fitting {
 
 const COLUMNS: &str = "Columns, by name or by number from 1";
 const MODEL: &str = "Model";
+const HELD_OUT: &str = "Held-out rows";
 const SOLVER: &str = "Solver";
 
 #[derive(Args)]
@@ -360,23 +402,32 @@ impl Reading {
 impl Fitting {
     /// Every file that the fit reads.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        let weights = self.labels.as_ref().and(self.weights.as_ref()).map(PathBuf::from);
-        [&self.data, &self.init].into_iter().chain(&self.labels).cloned().chain(weights).collect()
+        let by_row =
+            self.weights.iter().chain(&self.groups).filter(|_| self.labels.is_some()).map(PathBuf::from);
+        let others = [&self.labels, &self.test, &self.test_labels].into_iter().flatten();
+        [&self.data, &self.init].into_iter().chain(others).cloned().chain(by_row).collect()
+    }
+
+    /// The kind of model, unless the target is to decide.
+    fn loss(&self) -> Option<Loss> {
+        self.model.or(self.exposure.as_ref().map(|_| Loss::Poisson))
     }
 
     pub fn roles(&self) -> Roles {
-        let task = match self.model.map(Loss::targets) {
+        let task = match self.loss().map(Loss::targets) {
             Some(Targets::Real | Targets::NonNegative | Targets::Positive) => Task::Values,
             Some(Targets::Classes | Targets::AgainstRest) => Task::Classes,
             Some(Targets::UnitInterval) => Task::ClassesOrShares,
             None => Task::Infer,
         };
         let (target, drop, keep) = (self.target.clone(), self.drop.clone(), self.keep.clone());
-        Roles { target, task, weights: self.weights.clone(), drop, keep, ..Roles::default() }
+        let (weights, exposure, offset) = (self.weights.clone(), self.exposure.clone(), self.offset.clone());
+        Roles { target, task, weights, exposure, offset, drop, keep }
     }
 
     /// Refuses an option that would have no effect, or that another contradicts.
     fn check_combinations(&self) -> Result<()> {
+        let holds_out = self.test_size.is_some() || self.cv.is_some() || self.test.is_some();
         let problem = if self.l1_ratio.is_some() && self.cv.is_none() {
             "--l1-ratio needs --cv K, which chooses the penalty's strength; for a fixed penalty, use --l1 and --l2"
         } else if self.l1_ratio.is_some() && self.l1.or(self.l2).is_some() {
@@ -385,6 +436,14 @@ impl Fitting {
             "--cv-rule needs --cv K"
         } else if self.tolerance.is_some() && self.solver == Solver::Gd {
             "--tolerance is only for the auto solver, since gd runs a set number of --epochs"
+        } else if self.power.is_some() && self.model.is_none() {
+            "--power needs --model tweedie"
+        } else if self.groups.is_some() && !holds_out {
+            "--groups needs --test-size or --cv, whose rows it keeps together; to leave a column out, use --drop"
+        } else if self.in_order && !holds_out {
+            "--in-order needs --test-size or --cv, whose rows it chooses"
+        } else if self.test.as_ref().is_some_and(|test| *test == self.data) {
+            "--test names the training file, so its rows would not be held out"
         } else {
             return Ok(());
         };
@@ -395,7 +454,10 @@ impl Fitting {
         self.check_combinations()?;
         let path = self.init.display();
         let settings = Settings {
-            model: self.model,
+            model: self
+                .loss()
+                .map(|loss| self.power.map_or(Ok(loss), |power| loss.with_power(power)))
+                .transpose()?,
             solver: self.solver,
             learning_rate: self.lr,
             epochs: self.epochs,
@@ -413,6 +475,7 @@ impl Fitting {
             l1: self.l1_ratio.or(self.l1).unwrap_or(0.0),
             cross_validation: self.cv.map(|folds| CrossValidation { folds, strengths: Vec::new() }),
             cv_rule: self.cv_rule.unwrap_or_default(),
+            partition: Partition { groups: None, in_order: self.in_order },
             class_weight: self.class_weight.as_ref().map_or(ClassWeight::Equal, |_| ClassWeight::Balanced),
             bias: !self.no_bias,
             tolerance: self.tolerance,

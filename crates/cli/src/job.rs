@@ -3,15 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use monolayer::{BackendChoice, Dataset, Init, Loss, Named, Settings, Split};
+use monolayer::{BackendChoice, FeatureNames, Init, Link, Loss, Named, Settings, Split};
 use monolayer_table::{
-    Encoded, Encoding, Memory, Notes, ReadOptions, Source, Table, Targets, Task,
-    wording::{count, quote},
+    Encoding, Memory, Notes, ReadOptions, Source, Table, Targets, Task,
+    wording::{count, quote, quoted_list},
 };
 
 use crate::{
     args::{Dtype, Fitting},
-    matrix::{Data, Features, array_of, file_name, natural_dtype, read_targets},
+    known::Expectation,
+    matrix::{Data, Features, Part, array_of, file_name, natural_dtype, read_groups, read_targets},
     messages::{WrongCall, explain, note_texts},
     output, progress, saved,
 };
@@ -21,11 +22,17 @@ pub struct Job {
     pub settings: Settings,
     /// Absent if all rows are for training.
     pub split: Option<Split>,
+    /// Held-out rows from a file of their own.
+    pub test: Option<Data>,
     /// Absent for a bare matrix.
     pub encoding: Option<Encoding>,
     /// The names of the target columns, or of the file of labels.
     pub targets: Vec<String>,
+    /// The name of the column or file of groups.
+    pub groups: Option<String>,
     pub notes: Vec<String>,
+    /// A sentence for each column or pair that gives the target away.
+    pub giveaways: Vec<String>,
 }
 
 impl Job {
@@ -36,9 +43,38 @@ impl Job {
             let source = Source::open(&args.data, &options).with_context(|| file_name(&args.data))?;
             Self::new(source, args, settings, &options, &mut notes)
         });
-        let notes = note_texts(&notes);
+        let mut notes = note_texts(&notes);
         output::tell_notes(&notes);
-        Ok(Self { notes, ..job? })
+        let mut job = job?;
+        if let Some(path) = &args.test {
+            let (test, more) = job.read_test(path, args);
+            let more: Vec<String> = more.iter().map(|note| format!("{}: {note}", file_name(path))).collect();
+            output::tell_notes(&more);
+            notes.extend(more);
+            job.test = Some(test?);
+        }
+        output::tell_notes(&job.giveaways);
+        Ok(Self { notes, ..job })
+    }
+
+    /// Reads held-out rows as `evaluate` would, with what was learnt from the training rows.
+    fn read_test(&self, path: &Path, args: &Fitting) -> (Result<Data>, Vec<String>) {
+        let Data { width, classes, targets, .. } = &self.data;
+        let outputs = if let Targets::Values { outputs, .. } = targets { *outputs } else { 1 };
+        let plain;
+        let encoding = match &self.encoding {
+            Some(encoding) => encoding,
+            None => {
+                plain = Encoding::plain(&FeatureNames::numbered(*width), false, outputs);
+                &plain
+            }
+        };
+        let expectation = Expectation { encoding, classes, target: &[], labels: args.test_labels.as_deref() };
+        let (test, mut notes) = expectation.read(path, &args.reading.options());
+        if args.cv.is_none() && (args.groups.is_some() || args.in_order) {
+            notes.push("its rows are held out as they are: --groups and --in-order do not check them".into());
+        }
+        (test, notes)
     }
 
     pub fn new(
@@ -58,24 +94,50 @@ impl Job {
             (None, _) => Self::from_table(source, args, settings, options, notes)
                 .with_context(|| file_name(&args.data))?,
         };
-        if args.model.is_none() {
-            let reason = match job.data.classes.len() {
-                0 => "is a quantity".into(),
-                2 => "has two classes".into(),
-                classes => format!("has {}", count(classes, "class")),
-            };
-            notes.push(
-                format!("chose {}, as the target {reason}; --model overrules that", job.loss().name()).into(),
-            );
-        }
+        notes.extend(job.choice(args).into_iter().chain(job.untrained_classes()).map(Into::into));
         job.check_start()?;
         Ok(job)
+    }
+
+    /// What to say of the kind of model.
+    fn choice(&self, args: &Fitting) -> Option<String> {
+        let name = self.loss().name();
+        if args.model.is_some() {
+            return (args.exposure.is_some() && self.loss().link() != Link::Log).then(|| {
+                format!(
+                    "{name} has no log link, so its predictions will not be in proportion to the exposure"
+                )
+            });
+        }
+        let reason = match self.data.classes.len() {
+            _ if args.exposure.is_some() => "has an exposure".into(),
+            0 => "is a quantity".into(),
+            2 => "has two classes".into(),
+            classes => format!("has {}", count(classes, "class")),
+        };
+        Some(format!("chose {name}, as the target {reason}; --model overrules that"))
+    }
+
+    /// Rows that are sorted by class lose whole classes when their end is held out.
+    fn untrained_classes(&self) -> Option<String> {
+        let (Targets::Classes { codes, labels }, Some(split)) = (&self.data.targets, &self.split) else {
+            return None;
+        };
+        let mut absent: Vec<Option<&String>> = labels.iter().map(Some).collect();
+        split.train.iter().for_each(|&row| absent[codes[row as usize] as usize] = None);
+        let absent: Vec<&String> = absent.into_iter().flatten().collect();
+        (!absent.is_empty()).then(|| {
+            format!(
+                "every row of the class {} is held out, so the model cannot learn it",
+                quoted_list(absent)
+            )
+        })
     }
 
     fn from_table(
         source: Source,
         args: &Fitting,
-        settings: Settings,
+        mut settings: Settings,
         options: &ReadOptions,
         notes: &mut Notes,
     ) -> Result<Self> {
@@ -86,12 +148,16 @@ impl Job {
         let options = ReadOptions {
             categorical: args.categorical.clone(),
             text: args.text.clone(),
+            groups: args.groups.clone(),
             sparse,
             ..options.clone()
         };
-        let examples = Table::read(source, &options, notes)?.examples(&args.roles(), notes)?;
-        let split = split(&examples.targets, args)?;
-        let encoding = examples.learn_encoding(split.as_ref().map(|split| &split.train[..]), notes)?;
+        let mut examples = Table::read(source, &options, notes)?.examples(&args.roles(), notes)?;
+        settings.partition.groups = examples.groups.take().map(Into::into);
+        let split = split(&examples.targets, args, &settings)?;
+        let training = split.as_ref().map(|split| &split.train[..]);
+        let encoding = examples.learn_encoding(training, notes)?;
+        let giveaways = note_texts(&examples.giveaways(&encoding, training));
         let width = encoding.features();
         // A table is encoded in f64, and narrowed from there.
         let (entries, copy) = (examples.sparse_entries(&encoding), if dtype == Dtype::F32 { 4 } else { 0 });
@@ -100,19 +166,28 @@ impl Job {
             None => (examples.rows() * width) as u64 * (8 + copy),
         };
         check_memory(options.memory, matrix_bytes, width, entries, &examples.targets, &settings, "")?;
-        let Encoded { matrix, sparse, targets, weights, .. } = examples.encode(&encoding, notes)?;
-        let features = Features::from_table(matrix, sparse, width, dtype)
+        let data = Data::of_table(examples.encode(&encoding, notes)?, width, dtype, training, &args.data)
             .map_err(|error| explain(error, Some(&encoding), &[]))?;
-        let data = Data::new(features, width, targets, weights);
-        let targets = encoding.target_names();
-        Ok(Self { data, settings, split, encoding: Some(encoding), targets, notes: Vec::new() })
+        let job = Self::of(data, settings, split, encoding.target_names(), args);
+        Ok(Self { encoding: Some(encoding), giveaways, ..job })
+    }
+
+    fn of(
+        data: Data,
+        settings: Settings,
+        split: Option<Split>,
+        targets: Vec<String>,
+        args: &Fitting,
+    ) -> Self {
+        let (groups, notes, giveaways) = (args.groups.clone(), Vec::new(), Vec::new());
+        Self { data, settings, split, test: None, encoding: None, targets, groups, notes, giveaways }
     }
 
     fn from_matrix(
         source: Source,
         labels: &Path,
         args: &Fitting,
-        settings: Settings,
+        mut settings: Settings,
         options: &ReadOptions,
         notes: &mut Notes,
     ) -> Result<Self> {
@@ -125,14 +200,18 @@ impl Job {
             Some(Targets::Values { values, outputs: 1 }) => Some(values),
             Some(_) => bail!("the file of weights must have one column"),
         };
+        let groups = args.groups.as_ref().map(|path| read_groups(path.as_ref(), rows, options, notes));
+        settings.partition.groups = groups.transpose()?.map(Into::into);
         let copy = Features::bytes_for(&array, dtype);
         let advice = if copy > 0 { " (a row-major f32 or f64 array would need no copy)" } else { "" };
         check_memory(options.memory, copy, width, None, &targets, &settings, advice)?;
-        let split = split(&targets, args)?;
-        let features = Features::from_array(array, dtype).with_context(|| file_name(&args.data))?;
-        let data = Data::new(features, width, targets, weights);
+        let split = split(&targets, args, &settings)?;
+        let training = split.as_ref().map(|split| &split.train[..]);
+        let features = Features::from_array(array, dtype, training).with_context(|| file_name(&args.data))?;
+        let mut data = Data::of_matrix(features, width, targets, [&args.data, labels]);
+        data.weights = weights;
         let name = labels.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { data, settings, split, encoding: None, targets: vec![name], notes: Vec::new() })
+        Ok(Self::of(data, settings, split, vec![name], args))
     }
 
     /// The library checks the shape of a starting model; only here are its features known by name.
@@ -150,16 +229,21 @@ impl Job {
         }
     }
 
-    pub fn training(&self) -> Result<Dataset<'_>> {
-        self.data.dataset(self.split.as_ref().map(|split| &split.train[..]))
+    pub fn training(&self) -> Part<'_> {
+        Part { data: &self.data, rows: self.split.as_ref().map(|split| &split.train[..]) }
     }
 
-    pub fn training_rows(&self) -> usize {
-        self.split.as_ref().map_or(self.data.targets.rows(), |split| split.train.len())
+    pub fn held_out(&self) -> Option<Part<'_>> {
+        let split_off = self.split.as_ref().map(|split| Part { data: &self.data, rows: Some(&split.test) });
+        split_off.or(self.test.as_ref().map(Data::all))
     }
 
-    pub fn held_out(&self) -> Option<&[u32]> {
-        self.split.as_ref().map(|split| &split.test[..])
+    /// An error of the fit, with the names and places that the library does not know.
+    pub fn explain(&self, error: monolayer::Error) -> anyhow::Error {
+        match error {
+            monolayer::Error::InvalidValue { .. } => self.data.blame(error),
+            _ => explain(error, self.encoding.as_ref(), &self.targets),
+        }
     }
 
     /// The model that was asked for, or the library's choice for these targets.
@@ -168,9 +252,9 @@ impl Job {
     }
 }
 
-fn split(targets: &Targets, args: &Fitting) -> Result<Option<Split>> {
+fn split(targets: &Targets, args: &Fitting, settings: &Settings) -> Result<Option<Split>> {
     let codes = if let Targets::Classes { codes, .. } = targets { Some(&codes[..]) } else { None };
-    let split = args.test_size.map(|size| monolayer::split(targets.rows(), codes, size, args.seed));
+    let split = args.test_size.map(|size| settings.partition.split(targets.rows(), codes, size, args.seed));
     Ok(split.transpose()?.filter(|split| !split.test.is_empty()))
 }
 

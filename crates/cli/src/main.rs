@@ -1,15 +1,21 @@
 //! The `monolayer` command.
 
 mod args;
+mod coefficients;
 mod commands;
+mod csv;
 mod document;
+mod drivers;
 mod job;
+mod known;
 mod matrix;
 mod messages;
 mod output;
 mod progress;
 mod report;
 mod saved;
+mod scored;
+mod scores;
 mod summary;
 mod trained;
 

@@ -34,3 +34,12 @@ impl Saved {
 pub fn has_names(model: &Model) -> bool {
     model.encoding.is_some() || !model.features.are_numbered()
 }
+
+/// The class or target that each output scores.
+pub fn output_names(model: &Model, targets: &[String]) -> Vec<String> {
+    match model.classes.len() {
+        0 if targets.len() == model.outputs() => targets.to_vec(),
+        0 => (1..=model.outputs()).map(|output| format!("output {output}")).collect(),
+        classes => model.classes[classes - model.outputs()..].iter().map(ToString::to_string).collect(),
+    }
+}

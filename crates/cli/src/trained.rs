@@ -4,14 +4,17 @@ use std::{ops::ControlFlow, sync::Mutex, time::Instant};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use monolayer::{BackendChoice, Fit, Metrics, Named, Progress, Settings, Validation};
+use monolayer::{
+    BackendChoice, Coefficients, Fit, Inference, Metrics, Named, Progress, Settings, Validation,
+};
+use monolayer_table::Encoding;
 use serde_json::{Value, json};
 
-use crate::{document::significant, job::Job, messages::explain, progress};
+use crate::{args::Scoring, document::significant, drivers::Drivers, job::Job, progress, scored::Scored};
 
 /// The fit, and the seconds that it took.
 pub fn timed_fit(job: &Job, settings: &Settings) -> Result<(Fit, f64)> {
-    let dataset = job.training()?;
+    let dataset = job.training().dataset()?;
     let latest = Mutex::new(Progress { passes: 0, objective: f64::NAN, done: None });
     let show = |bar: &ProgressBar| {
         let Ok(Progress { passes, objective, done }) = latest.lock().map(|latest| *latest) else { return };
@@ -38,7 +41,7 @@ pub fn timed_fit(job: &Job, settings: &Settings) -> Result<(Fit, f64)> {
         });
         (fit, start.elapsed().as_secs_f64())
     });
-    let mut fit = fit.map_err(|error| explain(error, job.encoding.as_ref(), &job.targets))?;
+    let mut fit = fit.map_err(|error| job.explain(error))?;
     if let Some(encoding) = &job.encoding {
         fit.model.features = encoding.feature_names().into();
         fit.model.encoding = Some(serde_json::to_value(encoding)?);
@@ -71,34 +74,77 @@ pub struct Trained {
     pub job: Job,
     pub fit: Fit,
     pub seconds: f64,
-    pub threshold: f64,
+    pub scoring: Scoring,
     pub train: Metrics,
     pub test: Option<Metrics>,
 }
 
 impl Trained {
-    pub fn new(job: Job, threshold: f64) -> Result<Self> {
+    pub fn new(job: Job, scoring: Scoring) -> Result<Self> {
+        scoring.check(job.loss(), job.data.classes.len())?;
         let (fit, seconds) = timed_fit(&job, &job.settings)?;
-        let predictor = fit.model.predictor().threads(job.settings.threads);
-        let train = predictor.evaluate(&job.training()?, threshold)?;
-        let held_out = job.held_out().map(|rows| job.data.dataset(Some(rows))).transpose()?;
-        let test = held_out.map(|data| predictor.evaluate(&data, threshold)).transpose()?;
-        Ok(Self { job, fit, seconds, threshold, train, test })
+        let score = |part| scoring.score(&fit.model, part, job.settings.threads);
+        let (train, test) = (score(job.training())?, job.held_out().map(score).transpose()?);
+        Ok(Self { job, fit, seconds, scoring, train, test })
+    }
+
+    pub fn on_training_rows(&self) -> Scored<'_> {
+        let Self { job, fit, .. } = self;
+        Scored {
+            model: &fit.model,
+            targets: &job.targets,
+            part: job.training(),
+            noun: "training row",
+            metrics: &self.train,
+            scoring: self.scoring,
+            threads: job.settings.threads,
+        }
     }
 
     /// On the held-out rows, if there are any.
-    pub fn scores(&self) -> &Metrics {
-        self.test.as_ref().unwrap_or(&self.train)
+    pub fn scored(&self) -> Scored<'_> {
+        match self.job.held_out().zip(self.test.as_ref()) {
+            Some((part, metrics)) => {
+                Scored { part, metrics, noun: "held-out row", ..self.on_training_rows() }
+            }
+            None => self.on_training_rows(),
+        }
+    }
+
+    pub fn drivers(&self) -> Drivers<'_> {
+        Drivers::new(&self.fit.model, &self.job.targets, &self.fit.deviations, self.job.settings.bias)
+    }
+
+    /// Every weight, with its standard error if the fit has them.
+    pub fn coefficients(&self, robust: bool) -> Result<Coefficients> {
+        let Self { job, fit, .. } = self;
+        let groups = &job.encoding.as_ref().map(Encoding::categories).unwrap_or_default();
+        let (data, inference) = (job.training().dataset()?, Inference { robust, groups });
+        let work = || monolayer::coefficients(&fit.model, &data, &job.settings, &inference);
+        progress::watch("finding standard errors", |bar| progress::show(bar, None, String::new()), work)
+            .map_err(|error| job.explain(error))
+    }
+
+    /// A sentence, if the model is no better than a constant guess.
+    pub fn doubt(&self) -> Option<String> {
+        self.scored().doubt(if self.test.is_some() { 0 } else { nonzero(&self.fit) })
+    }
+
+    /// All the reasons not to take the scores at their word.
+    pub fn cautions(&self) -> Vec<String> {
+        self.job.giveaways.iter().cloned().chain(self.doubt()).collect()
     }
 
     pub fn json(&self) -> Value {
         let Self { job, fit, .. } = self;
         json!({
             "model": fit.model.loss.name(),
+            "power": fit.model.loss.power(),
+            "cutoff": self.scoring.cutoff,
             "backend": fit.backend.name(),
             "dtype": job.data.dtype(),
-            "rows": job.training_rows(),
-            "test_rows": job.held_out().map_or(0, <[u32]>::len),
+            "rows": job.training().count(),
+            "test_rows": job.held_out().map_or(0, |part| part.count()),
             "features": job.data.width,
             "classes": fit.model.classes,
             "l2": fit.l2,
@@ -115,6 +161,7 @@ impl Trained {
             "train": self.train,
             "test": self.test,
             "warnings": fit.warnings(),
+            "cautions": self.cautions(),
         })
     }
 }

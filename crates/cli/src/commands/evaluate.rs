@@ -1,60 +1,57 @@
 //! `monolayer evaluate`.
 
-use anyhow::{Context, Result, ensure};
-use monolayer::Metrics;
-use monolayer_table::{Encoded, Notes, ReadOptions, Source, Task};
+use anyhow::{Result, bail};
 use serde_json::json;
 
 use crate::{
-    args::{Dtype, Evaluate},
+    args::Evaluate,
     document::Document,
-    matrix::{Data, Features, array_of, file_name, natural_dtype, read_targets},
-    messages::note_texts,
-    output, progress,
+    known::Expectation,
+    messages::WrongCall,
+    output::{self, Paths},
+    report,
     saved::Saved,
-    summary,
+    scored::Scored,
+    scores,
 };
 
-fn read(args: &Evaluate, saved: &Saved, options: &ReadOptions, notes: &mut Notes) -> Result<Data> {
-    let (name, width, classes) = (|| file_name(&args.data), saved.model.width(), saved.model.classes.clone());
-    let labels = Some(&saved.labels[..]).filter(|labels| !labels.is_empty());
-    let source = Source::open(&args.data, options).with_context(name)?;
-    let Some(path) = &args.labels else {
-        let binding = saved.encoding.bind(source, options, notes).with_context(name)?;
-        let Encoded { matrix, sparse, targets, weights, .. } =
-            binding.collect(&args.target, labels, notes).with_context(name)?;
-        let features = Features::from_table(matrix, sparse, width, Dtype::F64)?;
-        return Ok(Data { features, width, targets, classes, weights });
-    };
-    let array = array_of(source).with_context(name)?;
-    let found = array.columns;
-    ensure!(found == width, "{}: the matrix has {found} columns, but the model takes {width}", name());
-    let (targets, dtype) =
-        (read_targets(path, array.rows, Task::Values, labels, options, notes)?, natural_dtype(&array));
-    let copy = || format!("a copy of {} as row-major floats", name());
-    options.memory.check(Features::bytes_for(&array, dtype), copy)?;
-    Ok(Data { features: Features::from_array(array, dtype)?, width, targets, classes, weights: None })
-}
-
 pub fn run(args: &Evaluate) -> Result<()> {
-    let (saved, options, mut notes) = (Saved::load(&args.model)?, args.reading.options(), Vec::new());
-    let data =
-        progress::reading(&args.data, &options.bytes_read, || read(args, &saved, &options, &mut notes));
-    output::tell_notes(&note_texts(&notes));
-    let (data, predictor) = (data?, saved.model.predictor().threads(args.reading.threads()));
-    let metrics = predictor
-        .evaluate(&data.dataset(None)?, args.scoring.threshold)
-        .with_context(|| file_name(&args.data))?;
-    if args.scoring.json {
+    if args.report.as_ref().is_some_and(|path| path.as_os_str() == "-") {
+        bail!(WrongCall("--report needs a file, since standard output carries the scores".into()));
+    }
+    let mut paths = Paths::reading([&*args.model, &args.data].into_iter().chain(args.labels.as_deref()));
+    let page_file = args.report.as_ref().map(|path| paths.create(path)).transpose()?;
+    let (Saved { model, encoding, .. }, scoring) = (&Saved::load(&args.model)?, args.scoring);
+    scoring.check(model.loss, model.classes.len())?;
+    let expectation = Expectation {
+        encoding,
+        classes: &model.classes,
+        target: &args.target,
+        labels: args.labels.as_deref(),
+    };
+    let (data, notes) = expectation.read(&args.data, &args.reading.options());
+    output::tell_notes(&notes);
+
+    let (data, threads, targets) = (data?, args.reading.threads(), &encoding.target_names());
+    let metrics = &scoring.score(model, data.all(), threads)?;
+    let scored = Scored { model, targets, part: data.all(), noun: "row", metrics, scoring, threads };
+    let cautions = Vec::from_iter(scored.doubt(0));
+    output::tell_notes(&cautions);
+    if let Some((file, path)) = page_file.zip(args.report.as_ref()) {
+        output::save_all([(file, report::of_evaluation(&scored, encoding, &notes, &args.data)?)])?;
+        output::tell("note", &format!("wrote the report to {}", path.display()));
+    }
+    if scoring.json {
         let mut object = json!(metrics);
         object["rows"] = json!(data.targets.rows());
-        object["classes"] = json!(saved.model.classes);
+        object["classes"] = json!(model.classes);
+        object["cutoff"] = json!(scoring.cutoff);
+        object["cautions"] = json!(cautions);
         return output::print_json(&object);
     }
     let mut document = Document::default();
-    summary::scores(&mut document, &[("model", data.targets.rows(), &metrics)], args.scoring.threshold);
-    if let Metrics::Classes(metrics) = &metrics {
-        summary::confusion(&mut document, metrics, &saved.labels);
-    }
+    scores::table(&mut document, &[("model", scored)]);
+    scores::by_class(&mut document, &scored);
+    scores::confusion(&mut document, &scored);
     output::print(document.text())
 }

@@ -1,24 +1,23 @@
 //! `monolayer predict`, which streams: neither the rows nor the predictions are ever all in memory.
 
 use std::{
-    borrow::Cow,
     io::{IsTerminal, stdout},
     path::Path,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::Ordering,
 };
 
 use anyhow::{Context, Result, bail};
-use monolayer::{Error, Matrix, Output as Quantity, Predictor};
+use monolayer::{Error, Link, Matrix, Output as Quantity, Predictor};
 use monolayer_table::{Array, Notes, ReadOptions, Source, map_in_order, npy_header, wording::count};
 
 use crate::{
     args::Predict,
-    matrix::{file_name, sparse_matrix},
+    csv::CsvCells,
+    matrix::{file_name, locate, sparse_matrix},
     messages::{WrongCall, note_texts},
     output::{self, Output, Paths, WriteFailed},
     progress,
-    saved::Saved,
-    summary,
+    saved::{Saved, output_names},
 };
 
 /// The most that a number takes as text and as a float.
@@ -32,50 +31,39 @@ struct Renderer<'a> {
     /// Numbers in a row.
     width: usize,
     as_npy: bool,
-    guarded_any: AtomicBool,
+    /// Scores, for a model of classes that has no probabilities.
+    quantity: Quantity,
+    cells: CsvCells,
 }
 
 impl Renderer<'_> {
-    /// A CSV cell that a spreadsheet will not take for a formula.
-    fn cell<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let mut cell = Cow::Borrowed(text);
-        if text.len() > 1
-            && text.starts_with(['=', '+', '-', '@', '\t', '\r'])
-            && !text.parse().is_ok_and(f64::is_finite)
-        {
-            self.guarded_any.store(true, Ordering::Relaxed);
-            cell = format!("'{text}").into();
-        }
-        // Semicolons and tabs too, since some spreadsheets split at them.
-        if cell.contains([',', ';', '\t', '"', '\n', '\r']) {
-            format!("\"{}\"", cell.replace('"', "\"\"")).into()
-        } else {
-            cell
-        }
-    }
-
     fn header(&self, carried: Vec<String>, rows: usize) -> Vec<u8> {
         if self.as_npy {
             return npy_header("<f8", &[rows, self.width][..if self.width == 1 { 1 } else { 2 }]);
         }
         let mut names = carried;
-        if self.width == 1 || !self.saved.labels.is_empty() {
-            names.push("prediction".into());
-            names.extend(self.saved.labels.iter().map(|label| format!("probability_{label}")));
-        } else {
-            let outputs = summary::output_names(&self.saved.model, &self.saved.encoding.target_names());
-            names.extend(outputs.iter().map(|name| format!("prediction_{name}")));
-        }
-        (names.iter().map(|name| self.cell(name)).collect::<Vec<_>>().join(",") + "\n").into()
+        let Saved { model, encoding, labels } = self.saved;
+        let outputs = output_names(model, &encoding.target_names());
+        let (prefix, numbers) = match self.quantity {
+            Quantity::Scores => ("score", &outputs[..]),
+            Quantity::Predictions if !labels.is_empty() => ("probability", &labels[..]),
+            Quantity::Predictions => ("prediction", &outputs[..if self.width == 1 { 0 } else { self.width }]),
+        };
+        names.extend((self.width == 1 || !labels.is_empty()).then(|| "prediction".into()));
+        names.extend(numbers.iter().map(|name| format!("{prefix}_{name}")));
+        (names.iter().map(|name| self.cells.of(name)).collect::<Vec<_>>().join(",") + "\n").into()
     }
 
     /// The number of rows, and their bytes.
     fn render(&self, matrix: Matrix, carried: &[String]) -> monolayer::Result<(usize, Vec<u8>)> {
-        let (classes, numbers) = match self.as_npy || self.saved.labels.is_empty() {
-            true => (Vec::new(), self.predictor.predict(matrix)?),
-            false => self.predictor.classes_and_probabilities(matrix)?,
+        let (rows, has_classes) = (matrix.rows(), !self.as_npy && !self.saved.labels.is_empty());
+        let (classes, numbers) = if has_classes && self.quantity == Quantity::Predictions {
+            self.predictor.classes_and_probabilities(matrix)?
+        } else {
+            let mut numbers = vec![0.0; rows * self.width];
+            self.predictor.write(matrix, self.quantity, &mut numbers)?;
+            (if has_classes { self.predictor.classes(matrix)? } else { Vec::new() }, numbers)
         };
-        let rows = matrix.rows();
         if self.as_npy {
             return Ok((rows, numbers.iter().flat_map(|number| number.to_le_bytes()).collect()));
         }
@@ -85,7 +73,7 @@ impl Renderer<'_> {
         for (row, numbers) in numbers.chunks_exact(self.width).enumerate() {
             let label = classes.get(row).map(|&class| &self.saved.labels[class as usize]);
             for word in carried[row * each..][..each].iter().chain(label) {
-                text.extend_from_slice(self.cell(word).as_bytes());
+                text.extend_from_slice(self.cells.of(word).as_bytes());
                 text.push(b',');
             }
             for &number in numbers {
@@ -167,7 +155,9 @@ fn stream(
                     Some(rows) => sparse_matrix(rows, model.width())?,
                     None => Matrix::new(&block.matrix[..], model.width())?,
                 };
-                Ok(renderer.render(matrix, &block.carried)?)
+                let matrix =
+                    block.offsets.as_ref().map_or(Ok(matrix), |offsets| matrix.with_offsets(offsets))?;
+                renderer.render(matrix, &block.carried).map_err(|error| locate(error, Some(&block.lines)))
             };
             binding.stream(BYTES_PER_NUMBER * renderer.width, notes, render, |block| sink.write(block))
         }
@@ -179,8 +169,8 @@ pub fn run(args: &Predict) -> Result<()> {
     let has_extension =
         |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
     let as_npy = has_extension("npy");
-    if as_npy && (args.bom || !args.id.is_empty()) {
-        bail!(WrongCall("--id and --bom are for CSV; an array holds only numbers".into()));
+    if as_npy && (args.bom || !args.id.is_empty() || args.cutoff.is_some()) {
+        bail!(WrongCall("--id, --cutoff and --bom are for CSV; an array holds only numbers".into()));
     }
     if ["xlsx", "xls", "gz", "parquet", "npz"].into_iter().any(has_extension) {
         bail!(WrongCall(format!("predictions are written as CSV or .npy, which {} is not", path.display())));
@@ -192,9 +182,11 @@ pub fn run(args: &Predict) -> Result<()> {
         output.rewrite_start(&[])?;
     }
     // The blocks run in parallel, each on one thread.
-    let predictor = saved.model.predictor().threads(Some(1));
-    let width = predictor.width(Quantity::Predictions);
-    let renderer = Renderer { saved: &saved, predictor, width, as_npy, guarded_any: AtomicBool::new(false) };
+    let predictor = saved.model.predictor().threads(Some(1)).cutoff(args.cutoff)?;
+    let quantity =
+        if saved.model.loss.link() == Link::Sign { Quantity::Scores } else { Quantity::Predictions };
+    let (width, cells) = (predictor.width(quantity), CsvCells::default());
+    let renderer = Renderer { saved: &saved, predictor, width, as_npy, quantity, cells };
     let mut sink = Sink { output, pending: if args.bom { "\u{feff}".into() } else { Vec::new() }, rows: 0 };
 
     let (options, mut notes) = (args.reading.options(), Vec::new());
@@ -203,11 +195,7 @@ pub fn run(args: &Predict) -> Result<()> {
     let to_terminal = path == Path::new("-") && stdout().is_terminal();
     let streamed =
         if to_terminal { work() } else { progress::reading(&args.data, &options.bytes_read, work) };
-    if renderer.guarded_any.load(Ordering::Relaxed) {
-        let note =
-            "put ' before text that starts with =, +, - or @, which a spreadsheet would run as a formula";
-        notes.push(note.into());
-    }
+    notes.extend(renderer.cells.note().map(Into::into));
     output::tell_notes(&note_texts(&notes));
     match streamed {
         Err(error) if error.is::<WriteFailed>() => return Err(error),

@@ -4,22 +4,18 @@ use std::ops::Range;
 
 use anyhow::Result;
 use monolayer_table::wording::printable;
-use plotters::{
-    coord::Shift,
-    prelude::*,
-    style::text_anchor::{HPos, Pos, VPos},
-};
+use plotters::{coord::Shift, prelude::*};
 use unicode_width::UnicodeWidthStr;
 
-use crate::document::{Figure, significant};
+use crate::document::{Figure, LONGEST_NAME, significant};
 
 pub type Point = (f64, f64);
 type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
 const WIDTH: u32 = 540;
 const HEIGHT: u32 = 360;
-const LABEL_COLUMNS: usize = 24;
 pub const INK: RGBColor = RGBColor(29, 36, 48);
+pub const GUIDE: RGBColor = RGBColor(160, 168, 180);
 const GRID: RGBColor = RGBColor(232, 235, 239);
 /// Okabe and Ito's colours, which stay apart for colour-blind readers, and three more.
 const COLOURS: [u32; 10] =
@@ -41,22 +37,23 @@ fn font(size: u32) -> TextStyle<'static> {
     ("sans-serif", size).into_font().color(&INK)
 }
 
-fn label(text: &str) -> String {
-    (2..=LABEL_COLUMNS)
+/// The pixels that the longest of some ticks takes.
+fn room(ticks: &[String]) -> u32 {
+    14 + 7 * ticks.iter().map(|text| text.len() as u32).max().unwrap_or(0)
+}
+
+/// As much of an axis's title as fits in so many columns.
+fn shortened(title: &str, columns: usize) -> String {
+    (2..=columns)
         .rev()
-        .map(|limit| printable(text, limit))
-        .find(|label| label.width() <= LABEL_COLUMNS)
+        .map(|limit| printable(title, limit))
+        .find(|cut| cut.width() <= columns)
         .unwrap_or_default()
 }
 
-/// The pixels that the longest of some labels takes.
-fn room(labels: &[String]) -> u32 {
-    14 + 7 * labels.iter().map(|text| label(text).width() as u32).max().unwrap_or(0)
-}
-
-fn draw(height: u32, paint: impl FnOnce(&Canvas) -> Result<()>) -> Result<String> {
+fn draw(paint: impl FnOnce(&Canvas) -> Result<()>) -> Result<String> {
     let mut svg = String::new();
-    paint(&SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area())?;
+    paint(&SVGBackend::with_string(&mut svg, (WIDTH, HEIGHT)).into_drawing_area())?;
     Ok(svg)
 }
 
@@ -89,6 +86,8 @@ fn tick(value: f64, axis: &Range<f64>) -> String {
 
 pub enum Mark {
     Dots,
+    /// Large dots, for when there are few.
+    Spot,
     Line,
     /// A thin line, for when there are many.
     Hairline,
@@ -127,7 +126,16 @@ pub struct Plot {
 
 impl Plot {
     pub fn new(x: &str, y: &str, series: Vec<Series>) -> Self {
-        Self { x: printable(x, 50), y: printable(y, 30), series, ..Self::default() }
+        Self { x: printable(x, LONGEST_NAME), y: printable(y, LONGEST_NAME), series, ..Self::default() }
+    }
+
+    /// Points that would lie on the diagonal if all were well.
+    pub fn along_diagonal(x: &str, y: &str, mark: Mark, points: Vec<Point>) -> Self {
+        let axis = span(points.iter().flat_map(|&(x, y)| [x, y]));
+        let diagonal =
+            Series::new("", Mark::Line, GUIDE, vec![(axis.start, axis.start), (axis.end, axis.end)]);
+        let series = vec![diagonal, Series::new("", mark, colour(0), points)];
+        Self { bounds: Some((axis.clone(), axis)), ..Self::new(x, y, series) }
     }
 
     pub fn figure(self, title: &str, caption: impl Into<String>) -> Result<Figure> {
@@ -142,8 +150,12 @@ impl Plot {
         let (x_ticks, y_ticks) = (ticks(xs.clone(), self.log_x), ticks(ys.clone(), self.log_y));
         let x_ticks =
             |x: &f64| if self.whole_x && (x - x.round()).abs() > 1e-6 { String::new() } else { x_ticks(x) };
+        let (x_title, y_title, mut caption) =
+            (shortened(&self.x, 56), shortened(&self.y, 38), caption.into());
+        caption.extend((x_title != self.x).then(|| format!(" Across: {}.", self.x)));
+        caption.extend((y_title != self.y).then(|| format!(" Up: {}.", self.y)));
         let radius = if all().count() > 600 { 2 } else { 3 };
-        let svg = draw(HEIGHT, |canvas| {
+        let svg = draw(|canvas| {
             let mut chart = ChartBuilder::on(canvas)
                 .margin(10)
                 .margin_right(24)
@@ -159,7 +171,7 @@ impl Plot {
                 .y_label_formatter(&y_ticks)
                 .label_style(font(14))
                 .axis_desc_style(font(16));
-            mesh.x_desc(&self.x).y_desc(&self.y).axis_style(INK.mix(0.4)).draw()?;
+            mesh.x_desc(x_title).y_desc(y_title).axis_style(INK.mix(0.4)).draw()?;
             for Series { mark, colour, points, .. } in
                 self.series.iter().filter(|series| !series.points.is_empty())
             {
@@ -168,6 +180,9 @@ impl Plot {
                 let dot = |at| Circle::new(at, radius, colour.mix(0.7).filled());
                 match mark {
                     Mark::Dots => chart.draw_series(points.into_iter().map(dot))?,
+                    Mark::Spot => {
+                        chart.draw_series(points.into_iter().map(|at| Circle::new(at, 5, colour.filled())))?
+                    }
                     Mark::Line => chart.draw_series([PathElement::new(points, colour.stroke_width(2))])?,
                     Mark::Hairline => chart.draw_series([PathElement::new(points, colour.mix(0.45))])?,
                     Mark::Area => chart.draw_series([Polygon::new(points, colour.mix(0.16))])?,
@@ -176,80 +191,10 @@ impl Plot {
             Ok(())
         })?;
         let key = |Series { name, colour: RGBColor(red, green, blue), .. }: &Series| {
-            (label(name), format!("rgb({red} {green} {blue})"))
+            (printable(name, LONGEST_NAME), format!("rgb({red} {green} {blue})"))
         };
         let named = self.series.iter().filter(|series| !series.name.is_empty());
         let legend = named.take(2 * COLOURS.len()).map(key).collect();
-        Ok(Figure { title: title.into(), caption: caption.into(), svg, legend })
+        Ok(Figure { title: title.into(), caption, markup: svg, legend })
     }
-}
-
-fn anchored(horizontal: HPos) -> TextStyle<'static> {
-    font(14).pos(Pos::new(horizontal, VPos::Center))
-}
-
-/// A horizontal bar for each name.
-pub fn bars(title: &str, caption: impl Into<String>, names: &[String], values: &[f64]) -> Result<Figure> {
-    let (axis, rows) = (span(values.iter().copied().chain([0.0])), names.len() as f64);
-    let svg = draw((50 + 22 * names.len() as u32).max(120), |canvas| {
-        let mut chart = ChartBuilder::on(canvas)
-            .margin(10)
-            .margin_left(room(names))
-            .margin_right(24)
-            .x_label_area_size(24)
-            .build_cartesian_2d(axis.clone(), rows..0.0)?;
-        let ticks = |value: &f64| tick(*value, &axis);
-        let mut mesh = chart.configure_mesh();
-        mesh.disable_y_mesh().x_labels(6).max_light_lines(0).bold_line_style(GRID).axis_style(INK.mix(0.4));
-        mesh.x_label_formatter(&ticks).label_style(font(14)).draw()?;
-        for ((name, &value), row) in names.iter().zip(values).zip((0..).map(f64::from)) {
-            let corners = [(0.0, row + 0.15), (value, row + 0.85)];
-            chart.draw_series([Rectangle::new(corners, shade(value.signum()).filled())])?;
-            let (x, y) = chart.backend_coord(&(axis.start, row + 0.5));
-            canvas.draw_text(&label(name), &anchored(HPos::Right), (x - 6, y))?;
-        }
-        Ok(())
-    })?;
-    Ok(Figure { title: title.into(), caption: caption.into(), svg, legend: Vec::new() })
-}
-
-/// A grid of cells. `cell` gives each one's level for [`shade`] and its text, which is shown if it fits.
-pub fn heat_map(
-    title: &str,
-    caption: impl Into<String>,
-    rows: &[String],
-    columns: &[String],
-    cell: impl Fn(usize, usize) -> (f64, String),
-) -> Result<Figure> {
-    let left = room(rows) as i32;
-    let width = ((WIDTH as i32 - left - 10) / columns.len() as i32).min(130);
-    let height = (300 / rows.len() as i32).clamp(17, 70);
-    let upright = room(columns) as i32 > width + 10;
-    let bottom = 8 + height * rows.len() as i32;
-    let svg = draw(bottom as u32 + if upright { room(columns) } else { 28 }, |canvas| {
-        for (row, name) in rows.iter().enumerate() {
-            let top = 8 + height * row as i32;
-            canvas.draw_text(&label(name), &anchored(HPos::Right), (left - 6, top + height / 2))?;
-            for column in 0..columns.len() {
-                let (x, (level, text)) = (left + width * column as i32, cell(row, column));
-                let fill = if level == 0.0 { RGBColor(246, 247, 249) } else { shade(level) };
-                canvas.draw(&Rectangle::new([(x, top), (x + width - 1, top + height - 1)], fill.filled()))?;
-                if 7 * text.len() as i32 <= width - 2 && !text.is_empty() {
-                    let ink = if level.abs() > 0.7 { &WHITE } else { &INK };
-                    let middle = (x + width / 2, top + height / 2);
-                    canvas.draw_text(&text, &anchored(HPos::Center).color(ink), middle)?;
-                }
-            }
-        }
-        for (column, name) in columns.iter().enumerate() {
-            let x = left + width * column as i32 + width / 2;
-            let (style, gap) = match upright {
-                true => (anchored(HPos::Right).transform(FontTransform::Rotate270), 6),
-                false => (anchored(HPos::Center), 14),
-            };
-            canvas.draw_text(&label(name), &style, (x, bottom + gap))?;
-        }
-        Ok(())
-    })?;
-    Ok(Figure { title: title.into(), caption: caption.into(), svg, legend: Vec::new() })
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use anyhow::Result;
 use monolayer::{Fit, Validation};
-use monolayer_table::wording::{grouped, printable};
+use monolayer_table::wording::grouped;
 
 use super::charts::{INK, Mark, Plot, Point, Series, colour, span};
 use crate::document::Figure;
@@ -66,7 +66,7 @@ pub(super) fn weights(fit: &Fit, validation: &Validation, outputs: &[String]) ->
             _ if rank >= named => Series::new("", Mark::Hairline, colour(MOST_NAMED), points),
             [_] => Series::new(feature, Mark::Line, colour(rank), points),
             _ => {
-                let name = format!("{}: {feature}", printable(&outputs[index / width], 8));
+                let name = format!("{}: {feature}", outputs[index / width]);
                 Series::new(name, Mark::Line, colour(rank), points)
             }
         }

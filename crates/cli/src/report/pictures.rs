@@ -18,7 +18,11 @@ pub(super) fn curve(model: &Model, sample: &Sample, output: &str) -> Result<Figu
     let axis = span(sample.features.iter().copied());
     let xs: Vec<f64> =
         (0..=100).map(|step| axis.start + (axis.end - axis.start) * f64::from(step) / 100.0).collect();
-    let predicted = model.predictor().threads(Some(1)).predict(Matrix::new(&xs[..], 1)?)?;
+    let (predictor, matrix) = (model.predictor().threads(Some(1)), Matrix::new(&xs[..], 1)?);
+    let predicted = match model.loss.link() {
+        Link::Sign => predictor.classes(matrix)?.into_iter().map(f64::from).collect(),
+        _ => predictor.predict(matrix)?,
+    };
     let last_of_each = predicted.chunks(predicted.len() / xs.len()).map(|row| row[row.len() - 1]);
     let mut line: Vec<Point> = xs.iter().copied().zip(last_of_each).collect();
     if model.loss.link() == Link::Identity {
@@ -29,7 +33,11 @@ pub(super) fn curve(model: &Model, sample: &Sample, output: &str) -> Result<Figu
         Series::new("data", Mark::Dots, colour(0), dots),
         Series::new("model", Mark::Line, colour(1), line),
     ];
-    let y = if model.classes.is_empty() { output.into() } else { format!("probability of {output}") };
+    let y = match model.loss.link() {
+        _ if model.classes.is_empty() => output.into(),
+        Link::Sign => format!("1 for {output}"),
+        _ => format!("probability of {output}"),
+    };
     Plot::new(&model.features[0], &y, series)
         .figure("The fit", format!("{}, and the model's prediction.", sample.description))
 }
@@ -49,7 +57,7 @@ fn clip(polygon: &[Point], height: impl Fn(Point) -> f64) -> Vec<Point> {
 }
 
 /// Two features: the points, over the regions of each class or bands of equal prediction.
-pub(super) fn plane(model: &Model, sample: &Sample, output: &str) -> Result<Figure> {
+pub(super) fn plane(model: &Model, sample: &Sample, output: &str, cutoff: Option<f64>) -> Result<Figure> {
     let at = |row: usize| (sample.features[2 * row], sample.features[2 * row + 1]);
     let [xs, ys]: [Range<f64>; 2] =
         [0, 1].map(|column| span(sample.features.iter().skip(column).step_by(2).copied()));
@@ -62,7 +70,8 @@ pub(super) fn plane(model: &Model, sample: &Sample, output: &str) -> Result<Figu
         let range = span(sample.truths.iter().copied());
         let edge = |band: usize| range.start + (range.end - range.start) * band as f64 / BANDS as f64;
         let to_score = |value: f64| {
-            let mut score = [value];
+            let mut score =
+                [if model.loss.link() == Link::Log { value.max(f64::MIN_POSITIVE) } else { value }];
             model.loss.link().invert(&mut score);
             score[0]
         };
@@ -84,10 +93,12 @@ pub(super) fn plane(model: &Model, sample: &Sample, output: &str) -> Result<Figu
         series = (0..BANDS).map(area).chain((0..BANDS).map(dots)).collect::<Vec<_>>();
         (title, caption) = ("The fit", format!("coloured by {output}, over bands of the model's prediction"));
     } else {
-        // With one output, the first class has the score 0.
+        // With one output, the first class has the score from which the second is predicted.
+        let mut first = [cutoff.unwrap_or(0.5)];
+        model.loss.link().invert(&mut first);
         let unscored = model.classes.len() - model.outputs();
         let of_class =
-            |class: usize, point| class.checked_sub(unscored).map_or(0.0, |output| score(output, point));
+            |class: usize, point| class.checked_sub(unscored).map_or(first[0], |output| score(output, point));
         let region = |class: usize| {
             let others = (0..model.classes.len()).filter(|&other| other != class);
             let wins = |polygon: Vec<Point>, other: usize| {

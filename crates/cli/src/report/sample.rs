@@ -1,14 +1,11 @@
 //! The rows that the charts draw, so that a page is as small for a million as for a thousand.
 
 use anyhow::Result;
-use monolayer::{Matrix, Model, Output, SparseMatrix, random::Random};
-use monolayer_table::{
-    Targets,
-    wording::{count, grouped},
-};
+use monolayer::{Link, Matrix, Model, Output, SparseMatrix, random::Random};
+use monolayer_table::{Targets, wording::grouped};
 
 use super::charts::{Mark, Point, Series, colour};
-use crate::trained::Trained;
+use crate::{matrix::Part, scored::Scored};
 
 const MOST_POINTS: usize = 1200;
 const MOST_SAMPLED_VALUES: usize = 1 << 22;
@@ -19,16 +16,18 @@ pub struct Sample {
     pub features: Vec<f64>,
     /// The class's index, or the first target.
     pub truths: Vec<f64>,
-    /// The true class's probability, or the first output.
+    /// The true class's probability, or the first output, which without probabilities is a score.
     pub predictions: Vec<f64>,
     pub description: String,
 }
 
 impl Sample {
-    pub fn new(Trained { job, fit, .. }: &Trained, among: Option<&[u32]>) -> Result<Self> {
-        let (data, predictor) = (&job.data, fit.model.predictor().threads(Some(1)));
-        let (total, width) =
-            (among.map_or(data.targets.rows(), <[u32]>::len), predictor.width(Output::Predictions));
+    pub fn new(scored: &Scored) -> Result<Self> {
+        let (Part { data, rows: among }, predictor) =
+            (scored.part, scored.model.predictor().threads(Some(1)));
+        let output =
+            if scored.model.loss.link() == Link::Sign { Output::Scores } else { Output::Predictions };
+        let (total, width) = (scored.part.count(), predictor.width(output));
         let sparse = data.sparse_rows().filter(|_| data.width > 2);
         let copied = if sparse.is_some() { 0 } else { data.width };
         let size = total.min(MOST_POINTS).min(MOST_SAMPLED_VALUES / (copied + width)).max(1);
@@ -41,20 +40,31 @@ impl Sample {
             (0..size).map(pick).map(|at| among.map_or(at, |rows| rows[at] as usize)).collect();
         let features: Vec<f64> =
             rows.iter().filter(|_| sparse.is_none()).flat_map(|&row| data.row(row)).collect();
-        let predicted = match sparse {
+        let mut picked = SparseMatrix::new(data.width)?;
+        let matrix = match sparse {
             Some(all) => {
-                let mut picked = SparseMatrix::new(data.width)?;
                 rows.iter().try_for_each(|&row| picked.push_row(&mut all.row(row).collect::<Vec<_>>()))?;
-                predictor.predict(picked.matrix())?
+                picked.matrix()
             }
-            None => predictor.predict(Matrix::new(&features[..], data.width)?)?,
+            None => Matrix::new(&features[..], data.width)?,
         };
+        let offsets: Option<Vec<f64>> =
+            data.offsets.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect());
+        let mut predicted = vec![0.0; size * width];
+        predictor.write(
+            offsets.as_ref().map_or(Ok(matrix), |offsets| matrix.with_offsets(offsets))?,
+            output,
+            &mut predicted,
+        )?;
         let pair = |(&row, predicted): (&usize, &[f64])| match &data.targets {
+            Targets::Classes { codes, .. } if output == Output::Scores => {
+                (f64::from(codes[row]), predicted[0])
+            }
             Targets::Classes { codes, .. } => (f64::from(codes[row]), predicted[codes[row] as usize]),
             Targets::Values { values, outputs } => (values[row * outputs], predicted[0]),
         };
         let (truths, predictions) = rows.iter().zip(predicted.chunks(width)).map(pair).unzip();
-        let all = count(total, if among.is_some() { "held-out row" } else { "row" });
+        let all = scored.rows();
         let description = if size < total {
             format!("A sample of {} of the {all}", grouped(size))
         } else {

@@ -46,6 +46,10 @@ fn the_generated_demos_show_what_they_say() {
     assert!(steps[0]["objective"].as_f64() > Some(10.0) && steps[2]["error"].is_string());
     assert_near(&xor[0]["train"]["accuracy"], 0.5, 0.2);
     assert_eq!(xor[1]["train"]["accuracy"], 1.0);
+    let rule = runs("perceptron");
+    assert!(
+        rule[0]["stop"] == "converged" && rule[0]["train"]["accuracy"] == 1.0 && rule[2]["stop"] == "epochs"
+    );
 }
 
 #[test]
@@ -55,5 +59,9 @@ fn all_demos_share_one_report() {
         &folder.ok("demo --report r.html").out,
         &["monolayer train players.csv", "generated, not real"],
     );
-    assert_eq!(folder.read("r.html").matches("<h2>").count(), 7);
+    let page = folder.read("r.html");
+    let links: Vec<&str> =
+        page.split("href=\"#").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
+    assert_eq!((page.matches("<h2>").count(), links.len()), (8, 8));
+    assert!(links.iter().all(|link| page.contains(&format!("id=\"{link}\""))));
 }

@@ -1,11 +1,16 @@
 //! The `monolayer` binary, run as users run it.
 
 mod arrays;
+mod coefficients;
+mod counts;
+mod decisions;
 mod demos;
 mod fitting;
+mod held_out;
 mod outputs;
 mod penalties;
 mod predicting;
+mod reports;
 mod sparse;
 
 use std::{

@@ -28,7 +28,11 @@ fn line_points() -> String {
 }
 
 fn accuracy(trained: &Trained) -> String {
-    if let Metrics::Classes(metrics) = trained.scores() { percent(metrics.accuracy) } else { String::new() }
+    if let Metrics::Classes(metrics) = trained.scored().metrics {
+        percent(metrics.accuracy)
+    } else {
+        String::new()
+    }
 }
 
 pub(super) fn line(lesson: &mut Lesson) -> Result<()> {
@@ -75,6 +79,49 @@ pub(super) fn draft(lesson: &mut Lesson) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn perceptron(lesson: &mut Lesson) -> Result<()> {
+    lesson.say(
+        "Rosenblatt's perceptron looks at one point at a time. If the point is on the wrong side of its line, or on it, \
+         it adds the point to its weights or subtracts it, by the point's class. It stops after an epoch with no \
+         mistake, which must come if some line parts the classes. These 80 generated points leave a lane along a + b = 10.",
+    );
+    let points = |lane: f64, noise: f64| {
+        csv("a,b,side", 80, |_, random| {
+            loop {
+                let (a, b) = (10.0 * random.uniform(), 10.0 * random.uniform());
+                if (a + b - 10.0).abs() >= lane {
+                    let side = if a + b + noise * random.normal() > 10.0 { "above" } else { "below" };
+                    break format!("{a:.2},{b:.2},{side}");
+                }
+            }
+        })
+    };
+    let parted = points(0.3, 0.0);
+    lesson.train("separable", "lane.csv --model perceptron --scale none", &parted)?;
+
+    lesson.say("It keeps the first line that works, however near that comes to a point. An SVM also wants room on both sides, and has one best line:");
+    let job = lesson.prepare("lane.csv --model svm", &parted)?;
+    let svm = lesson.fit("svm", job)?;
+    let (weights, bias) = (&svm.fit.model.weights[0], svm.fit.model.bias[0]);
+    lesson.say(format!("Its line is a + {:.2}b = {:.2}.", weights[1] / weights[0], -bias / weights[0]));
+    lesson.document.figures(report::picture(&svm.scored())?.into_iter().collect());
+
+    lesson.say("Where the classes overlap, no line is free of mistakes, and the rule never settles:");
+    let job = lesson.prepare("overlap.csv --model perceptron --epochs 50", &points(0.0, 2.0))?;
+    let restless = lesson.fit("overlapping", job)?;
+    let (least, most) =
+        restless.fit.losses.iter().fold((1.0, 0.0), |(least, most), &x| (x.min(least), x.max(most)));
+    lesson.say(format!(
+        "Its share of mistakes wanders between {} and {}, and the command warns. For such data, use logistic or svm.",
+        percent(least),
+        percent(most)
+    ));
+    lesson.document.figures(
+        report::picture(&restless.scored())?.into_iter().chain([report::descent(&restless)?]).collect(),
+    );
+    Ok(())
+}
+
 pub(super) fn learning_rate(lesson: &mut Lesson) -> Result<()> {
     lesson.say("Gradient descent moves the weights against the gradient, by a step that you choose. Here are three steps on the points of the line demo.");
     let points = line_points();
@@ -82,7 +129,7 @@ pub(super) fn learning_rate(lesson: &mut Lesson) -> Result<()> {
     for (name, step) in [("too small", 0.005), ("right", 0.3), ("too large", 2.1)] {
         let job = lesson.prepare(&format!("points.csv --solver gd --epochs 50 --lr {step}"), &points)?;
         let mut losses = Vec::new();
-        let watched = monolayer::fit_observed(&job.training()?, &job.settings, &mut |progress| {
+        let watched = monolayer::fit_observed(&job.training().dataset()?, &job.settings, &mut |progress| {
             losses.push(progress.objective);
             ControlFlow::Continue(())
         });
@@ -102,7 +149,8 @@ pub(super) fn learning_rate(lesson: &mut Lesson) -> Result<()> {
         curves.push((format!("{name}: {step}"), losses));
     }
     let curves: Vec<(&str, &[f64])> = curves.iter().map(|(name, losses)| (&**name, &**losses)).collect();
-    let figure = report::loss_curves("epoch", &curves, "The same data and start, with three steps.")?;
+    let figure =
+        report::loss_curves(("epoch", "objective"), &curves, "The same data and start, with three steps.")?;
     lesson.document.figures(vec![figure]);
     let job = lesson.prepare("points.csv", &points)?;
     let best = significant(lesson.fit("default", job)?.fit.objective, 4);

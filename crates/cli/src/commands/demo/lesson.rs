@@ -8,20 +8,19 @@ use monolayer_table::Source;
 use serde_json::{Value, json};
 
 use crate::{
-    args::{Cli, Command},
+    args::{Cli, Command, Scoring},
     document::Document,
     job::Job,
     report, summary,
     trained::Trained,
 };
 
-/// The probability that the Iris tutorial demands.
-pub const THRESHOLD: f64 = 0.7;
-
 #[derive(Default)]
 pub struct Lesson {
     pub document: Document,
     pub runs: Vec<Value>,
+    /// That of the last command shown.
+    scoring: Scoring,
 }
 
 impl Lesson {
@@ -36,6 +35,7 @@ impl Lesson {
             bail!("not a train command")
         };
         self.document.command(command);
+        self.scoring = train.scoring;
         let (args, options) = (&train.fitting, train.fitting.reading.options());
         let source = Source::from_reader(Cursor::new(csv.to_owned()), &options)?;
         Job::new(source, args, args.settings()?, &options, &mut Vec::new())
@@ -43,7 +43,7 @@ impl Lesson {
 
     /// Fits, and records the result under `name` for `--json`.
     pub fn fit(&mut self, name: &str, job: Job) -> Result<Trained> {
-        let trained = Trained::new(job, THRESHOLD)?;
+        let trained = Trained::new(job, self.scoring)?;
         let mut run = trained.json();
         run["run"] = json!(name);
         run["weights"] = json!(trained.fit.model.weights);
@@ -55,8 +55,8 @@ impl Lesson {
     /// Fits, and shows the summary and the charts.
     pub fn show(&mut self, name: &str, job: Job) -> Result<Trained> {
         let trained = self.fit(name, job)?;
-        summary::describe(&mut self.document, &trained);
-        self.document.figures(report::figures(&trained)?);
+        summary::describe(&mut self.document, &trained, &trained.drivers());
+        self.document.figures(report::all_figures(&trained)?);
         Ok(trained)
     }
 

@@ -17,6 +17,9 @@ use crate::{
 pub fn run(args: &Demos) -> Result<()> {
     let page = args.report.as_ref().map(|path| Paths::default().create(path)).transpose()?;
     let (mut lesson, mut demos) = (Lesson::default(), Vec::new());
+    if args.name.is_none() {
+        lesson.document.contents();
+    }
     for demo in args.name.as_ref().map_or(Demo::value_variants(), std::slice::from_ref) {
         let about = demo.to_possible_value().expect("no demo is hidden");
         lesson.document.heading(format!("{}: {}", about.get_name(), about.get_help().unwrap_or_default()));
@@ -26,6 +29,7 @@ pub fn run(args: &Demos) -> Result<()> {
             Demo::Draft => generated::draft(&mut lesson),
             Demo::Iris => tutorials::iris(&mut lesson),
             Demo::Blobs => tutorials::blobs(&mut lesson),
+            Demo::Perceptron => generated::perceptron(&mut lesson),
             Demo::LearningRate => generated::learning_rate(&mut lesson),
             Demo::Xor => generated::xor(&mut lesson),
         }?;

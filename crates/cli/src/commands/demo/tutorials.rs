@@ -4,13 +4,15 @@ use anyhow::Result;
 use monolayer::{Init, Matrix, Model, Split};
 use serde_json::{Value, from_value};
 
-use super::lesson::{Lesson, THRESHOLD};
-use crate::{document::significant, job::Job, summary, trained::Trained};
+use super::lesson::Lesson;
+use crate::{document::significant, job::Job, scores, trained::Trained};
 
 const IRIS: &str = include_str!("../../../demo-data/iris_fisher.csv");
 const IRIS_RUN: &str = include_str!("../../../demo-data/iris_tutorial.json");
 const BLOBS: &str = include_str!("../../../demo-data/blobs.csv");
 const BLOBS_RUN: &str = include_str!("../../../demo-data/blobs_tutorial.json");
+/// The probability that the Iris tutorial demands.
+const THRESHOLD: f64 = 0.7;
 
 /// Trains on the first rows as they stand, and holds out the rest.
 fn cut_at(mut job: Job, training_rows: u32) -> Job {
@@ -42,10 +44,6 @@ fn shuffled_iris(run: &Value) -> Result<String> {
     Ok(rows.fold(format!("{}\n", lines[0]), |text, row| text + &row + "\n"))
 }
 
-fn held_out<'a>(name: &'a str, trained: &'a Trained) -> (&'a str, usize, &'a monolayer::Metrics) {
-    (name, trained.job.held_out().map_or(0, <[u32]>::len), trained.scores())
-}
-
 pub(super) fn iris(lesson: &mut Lesson) -> Result<()> {
     let run: Value = serde_json::from_str(IRIS_RUN)?;
     let (flowers, training_rows) = (shuffled_iris(&run)?, from_value(run["train_rows"].clone())?);
@@ -69,19 +67,19 @@ pub(super) fn iris(lesson: &mut Lesson) -> Result<()> {
 
     lesson.say(
         "The file is sorted by species. Cut off its last third without shuffling, and the model is tested on a species \
-         that it has never seen. That is why --test-size always shuffles, and takes the same share of each class:",
+         that it has never seen. That is why --test-size shuffles unless --in-order is given, and takes the same share of each class:",
     );
     let job = lesson.prepare(&format!("iris.csv --test-size 50 --threshold {THRESHOLD}"), IRIS)?;
     let shuffled = lesson.fit("shuffled", job)?;
-    let job = Lesson::default().prepare("iris.csv", IRIS)?;
-    let sorted = lesson.fit("unshuffled", cut_at(job, 100))?;
+    let job = lesson.prepare(&format!("iris.csv --test-size 50 --in-order --threshold {THRESHOLD}"), IRIS)?;
+    let sorted = lesson.fit("unshuffled", job)?;
     let sets = [
-        held_out("tutorial's run", &tutorial),
-        held_out("default solver", &default),
-        held_out("a third, shuffled", &shuffled),
-        held_out("the last third, unshuffled", &sorted),
+        ("tutorial's run", tutorial.scored()),
+        ("default solver", default.scored()),
+        ("a third, shuffled", shuffled.scored()),
+        ("the last third, unshuffled", sorted.scored()),
     ];
-    summary::scores(&mut lesson.document, &sets, THRESHOLD);
+    scores::table(&mut lesson.document, &sets);
     Ok(())
 }
 
