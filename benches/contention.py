@@ -15,7 +15,7 @@ from monolayer import LogisticRegression
 
 SHAPES = [(1_797, 64, 10), (20_000, 50, 2), (5_000, 200, 20), (100_000, 64, 2)]
 ROUNDS, SECONDS = 4, 0.4
-CORES = len(os.sched_getaffinity(0))
+CORES = os.sched_getaffinity(0)
 
 
 def mean_seconds(shape: tuple[int, int, int], threads: int | None) -> float:
@@ -31,14 +31,15 @@ def mean_seconds(shape: tuple[int, int, int], threads: int | None) -> float:
     return elapsed / fits
 
 
-def spin() -> None:
+def spin(core: int) -> None:
+    os.sched_setaffinity(0, {core})
     while True:
         pass
 
 
 @contextmanager
-def spinning(count: int) -> Iterator[None]:
-    programs = [multiprocessing.Process(target=spin, daemon=True) for _ in range(count)]
+def spinning() -> Iterator[None]:
+    programs = [multiprocessing.Process(target=spin, args=(core,), daemon=True) for core in CORES]
     for program in programs:
         program.start()
     try:
@@ -60,7 +61,6 @@ def report(name: str, copies: int) -> None:
 
 
 if __name__ == "__main__":
-    report("idle cores", 1)
-    with spinning(CORES):
+    with spinning():
         report("a busy program on each core", 1)
-    report("a fit on each core", CORES)
+    report("a fit on each core", len(CORES))

@@ -1,7 +1,8 @@
 //! Doing without the other threads while they cost more than they save.
 //!
 //! When other programs hold the cores, a thread can lose its turn for milliseconds in the middle of a pass that
-//! takes microseconds, and the caller has to wait. Who computes a node changes no bit, so a clock may decide.
+//! takes microseconds, and the caller has to wait; or it takes the caller's own core.
+//! Who computes a node changes no bit, so a clock may decide.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -9,8 +10,8 @@ use std::time::Instant;
 
 /// The most nanoseconds of earlier gains that excuse a wait: a few of the scheduler's time slices.
 const MOST_CREDIT: i64 = 8_000_000;
-/// On busy cores the caller is slowed too, which makes the others' share look this much larger than it is.
-const DOUBT: i64 = 3;
+/// A gain is an estimate and a loss is measured, so only this share of a gain is counted.
+const DOUBT: i64 = 2;
 /// After a loss the caller works alone so many times as long, which bounds the share of time that trials waste.
 const REST_PER_LOSS: i64 = 50;
 const LONGEST_REST: i64 = 250_000_000;
@@ -29,6 +30,22 @@ pub(crate) fn now() -> i64 {
     START.elapsed().as_nanos() as i64
 }
 
+/// Nanoseconds for which this thread has held a core.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub(crate) fn time_on_core() -> i64 {
+    // SAFETY: zeros are a valid `timespec`, and the call only writes to it.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time);
+        time
+    };
+    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_nanos() as i64
+}
+
+#[cfg(not(unix))]
+pub(crate) use now as time_on_core;
+
 impl Account {
     /// Starting the threads is a loss that says nothing of the cores, so there is some credit for it.
     const fn new() -> Self {
@@ -39,7 +56,7 @@ impl Account {
         now < self.resting_until.load(Relaxed)
     }
 
-    /// Notes a job in which the other threads `saved` the caller some time, and then `kept` it waiting.
+    /// Notes a job in which the other threads `saved` the caller some time, and in which it was `kept` from working.
     pub fn settle(&self, saved: i64, kept: i64, now: i64) {
         let credit = (self.credit.load(Relaxed) + saved / DOUBT - kept).min(MOST_CREDIT);
         if credit < 0 {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use monolayer_core::hardware::StandardFloats;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::contention::{ACCOUNT, now};
+use crate::contention::{ACCOUNT, now, time_on_core};
 
 /// The least work that repays waking one more thread.
 const WORTH_A_THREAD: usize = 10_000;
@@ -72,7 +72,8 @@ impl Threads {
             return;
         };
         let (running, by_others, start) = (AtomicUsize::new(others.len()), AtomicUsize::new(0), now());
-        let (by_caller, finished) = pool.in_place_scope(|scope| {
+        let held = time_on_core();
+        let (by_caller, worked) = pool.in_place_scope(|scope| {
             for worker in others {
                 scope.spawn(|_| {
                     by_others.fetch_add(work(worker), Ordering::Relaxed);
@@ -80,12 +81,12 @@ impl Threads {
                     rayon::spawn(linger);
                 });
             }
-            let (share, waiting) = ((work(own), now()), Instant::now());
+            let (share, waiting) = ((work(own), time_on_core() - held), Instant::now());
             while running.load(Ordering::Relaxed) > 0 && pause(waiting) {}
             share
         });
-        let (end, each) = (now(), (finished - start) / by_caller.max(1) as i64);
-        ACCOUNT.settle(each * by_others.into_inner() as i64, end - finished, end);
+        let (end, each) = (now(), worked / by_caller.max(1) as i64);
+        ACCOUNT.settle(each * by_others.into_inner() as i64, end - start - worked, end);
     }
 
     pub(crate) fn is_resting(&self) -> bool {
