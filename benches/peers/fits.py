@@ -52,6 +52,7 @@ CASES = {
     "correlated, 50 classes": Case(partial(correlated, Shape(20_000, 256, 50, "f64")), "full"),
     "correlated, binary": Case(partial(correlated, Shape(300_000, 64, 1, "f64")), "quick"),
     "ridge": Case(partial(correlated, Shape(500_000, 128, 1, "f64", "linear")), "quick", "ridge"),
+    "ridge in f32": Case(partial(correlated, Shape(500_000, 128, 1, "f32", "linear")), "quick", "ridge"),
     "embeddings, one penalty": Case(partial(correlated, EMBEDDINGS), "full", "embeddings"),
     "embeddings, path of eight": Case(
         partial(correlated, EMBEDDINGS), "full", "embeddings", (3000, 1000, 300, 100, 30, 10, 3, 1)
@@ -102,7 +103,9 @@ def contenders(
         check_watched = partial(check, "the watched solver", slack=1.1)
         yield from watched.contenders(problem, dict(zip(penalties, goals, strict=True)), check_watched)
     for peer in known["peers"]:
-        also_alone = peer["seconds"] < SMALL and peer["library"] != "linfa" and run.threads > 1
+        also_alone = (
+            peer["seconds"] < SMALL and peer["library"] in ("scikit-learn", "glum") and run.threads > 1
+        )
         for alone in [False, True][: 1 + also_alone]:
             yield from tries(peer["library"], peer["solver"], peer["tol"], alone)
 

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import polars
 import pyarrow
 from sklearn import linear_model
 
@@ -98,7 +99,7 @@ def probabilities(run: Run, problem: Problem) -> Iterator[Contender]:
 
 
 def read_csv(run: Run, problem: Problem) -> Iterator[Contender]:
-    """From a file in the page cache. Monolayer ends with the matrix; pandas may stop at a DataFrame."""
+    """From a file in the page cache. Monolayer and Polars end with a matrix; pandas may stop at a DataFrame."""
     distinct = min(len(problem.x), 10_000)
     table = pd.DataFrame(problem.x[:distinct]).add_prefix("x").assign(label=problem.y[:distinct].astype(int))
     header, body = table.to_csv(index=False, float_format="%.6f").split("\n", 1)
@@ -120,6 +121,13 @@ def read_csv(run: Run, problem: Problem) -> Iterator[Contender]:
             return pd.read_csv(Path(folder.name, path.name), engine=engine)
 
         yield Contender.of(f"pandas, {engine} engine", "peer", read, check)
+
+    def read_with_polars() -> np.ndarray:
+        return polars.read_csv(path).drop("label").to_numpy()
+
+    yield Contender.of(
+        "Polars", "peer", read_with_polars, lambda name, x: expect_close(name, x, expected, 1e-6)
+    )
 
 
 Job = Callable[[Run, Problem], Iterator[Contender]]

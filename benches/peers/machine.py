@@ -19,7 +19,19 @@ HELD_TO_AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
 }
-PACKAGES = ["numpy", "scipy", "torch", "jax", "scikit-learn", "glum", "pandas", "pyarrow", "monolayer"]
+PACKAGES = [
+    "numpy",
+    "scipy",
+    "torch",
+    "jax",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "glum",
+    "pandas",
+    "polars",
+    "pyarrow",
+    "monolayer",
+]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import glum
@@ -53,6 +54,13 @@ def scikit_learn(problem: Problem, penalties: list[float], setting: Setting) -> 
     return estimator_fit(linear_model, problem, penalties, **settings)
 
 
+def intelex(problem: Problem, penalties: list[float], _: Setting) -> Fit:
+    """Its ridge solves the normal equations, so it has no tolerance."""
+    from sklearnex import linear_model as accelerated
+
+    return estimator_fit(accelerated, problem, penalties)
+
+
 def glum_fit(problem: Problem, penalties: list[float], setting: Setting) -> Fit:
     family = "normal" if problem.model == "linear" else "binomial"
     settings = {"family": family, "solver": setting.solver, "gradient_tol": setting.tol, "max_iter": 10_000}
@@ -91,13 +99,18 @@ def alone(fit: Fit) -> Fit:
     return run
 
 
-LIBRARIES = {"scikit-learn": scikit_learn, "glum": glum_fit, "linfa": linfa}
+LIBRARIES = {"scikit-learn": scikit_learn, "scikit-learn-intelex": intelex, "glum": glum_fit, "linfa": linfa}
 
 
 def candidates(problem: Problem) -> dict[str, list[str]]:
     """The solvers that can take this problem, the likely winners first."""
     if problem.model == "linear":
-        return {"scikit-learn": ["cholesky", "lsqr", "sparse_cg"], "glum": ["irls-ls", "lbfgs"]}
+        accelerated = {"scikit-learn-intelex": ["auto"]} if find_spec("sklearnex") else {}
+        return {
+            **accelerated,
+            "scikit-learn": ["cholesky", "lsqr", "sparse_cg"],
+            "glum": ["irls-ls", "lbfgs"],
+        }
     is_small = problem.outputs * problem.x.shape[1] <= MOST_FOR_A_HESSIAN
     general = [*["newton-cholesky"] * is_small, "newton-cg", "lbfgs", "sag", "saga"]
     if problem.outputs > 1:

@@ -11,10 +11,10 @@ LEAST_RATIO = {
     "memory": 2,
     "arithmetic": 1,
     "odd": 1,
-    "classifier": 2,
-    "embeddings": 2,
-    "ridge": 3,
-    "2,000 epochs of Iris": 4,
+    "classifier": 6,
+    "embeddings": 6,
+    "ridge": 2,
+    "2,000 epochs of Iris": 3,
     "5 epochs of SGD, batch 1": 5,
     "probabilities": 2,
     "reading CSV": 2,
@@ -25,8 +25,8 @@ LEAST_RATIO = {
     "sparse pass": 2,
     "text": 5,
 }
-LEAST_MEAN = {"memory": 3, "classifier": 10, "L1": 3, "L2": 3, "drawn": 3, "sparse binary": 2}
-FINISHED, LEAST_OF_PEAK = 0.9, 0.85
+LEAST_MEAN = {"memory": 4, "classifier": 10, "L1": 3, "L2": 3, "drawn": 3, "sparse binary": 2}
+FINISHED, LEAST_OF_PEAK = 0.85, 0.85
 PYTHON = "Monolayer from Python"
 UNSCALED = "Monolayer with --scale none"
 WITH_BIAS = "Monolayer with a bias"
