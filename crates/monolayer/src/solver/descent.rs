@@ -60,6 +60,7 @@ impl LossCurve {
             stop: Stop::Epochs,
             gap: None,
             is_separable: false,
+            has_lost_columns: false,
             losses: self.losses,
             learning_rate: Some(self.rate),
         }

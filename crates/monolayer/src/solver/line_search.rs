@@ -1,9 +1,10 @@
 //! A backtracking line search with Armijo's condition. Each trial is a pass, so the first good one is taken.
 
-use monolayer_core::Convexity;
 use monolayer_core::order::dot;
+use monolayer_core::{Convexity, Link};
 
 use super::iterate::Iterate;
+use super::kink_search;
 use crate::error::Result;
 use crate::problem::Objective;
 
@@ -51,9 +52,11 @@ pub(super) fn search(
     let mut length = (reach * (1.0 + size(&from.point)) / size(direction)).min(1.0);
     let (mut best, mut may_grow): (Option<AcceptedStep>, bool) =
         (None, objective.penalty.l1 == 0.0 && length == 1.0);
+    let moved =
+        |length: f64| from.point.iter().zip(direction).map(|(value, step)| value + length * step).collect();
+    let mut may_find_wall = objective.coordinates.problem.spec.loss.link() == Link::Sign;
     for _ in 0..MOST_TRIALS.min(most_passes) {
-        let point: Vec<f64> =
-            from.point.iter().zip(direction).map(|(value, step)| value + length * step).collect();
+        let point: Vec<f64> = moved(length);
         if point == from.point {
             break;
         }
@@ -75,6 +78,18 @@ pub(super) fn search(
         } else if best.is_some() {
             break;
         } else {
+            if std::mem::take(&mut may_find_wall) && end_slope > 0.0 {
+                let trial = |length: f64| {
+                    let next = Iterate::new(objective, moved(length))?;
+                    let end_slope = slope + (dot(direction, &next.gradient) - smooth_slope);
+                    Ok((next, end_slope))
+                };
+                let found =
+                    kink_search::search(slope, (length, end_slope), MOST_TRIALS.min(most_passes / 2), trial)?;
+                if let Some(next) = found.filter(|next| next.value < from.value) {
+                    return Ok(Some(AcceptedStep { gain: from.value - next.value, next, is_whole: false }));
+                }
+            }
             // The minimum of the parabola through what is known, kept from either end.
             let minimum = 0.5 * slope * length / (gain + slope * length);
             length *= if minimum.is_finite() { minimum.clamp(0.02, 0.5) } else { 0.02 };

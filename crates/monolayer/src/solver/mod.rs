@@ -6,6 +6,7 @@
 //! | `least_squares`, `newton`, `working_set`, `orthant_wise`, `quasi_newton`, `row_space`, `dual_ascent`, `row_coefficients` | the methods |
 //! | `duality`, `newton_system`, `rounding`, `stopping` | bound the gap to the optimum, and decide by it |
 //! | `preconditioner`, `class_centres`, `indicator_groups` | what L-BFGS knows of the Hessian beforehand |
+//! | `whitened` | start again where nearly dependent columns defeat Newton's method |
 //! | `descent` | gradient descent and SGD |
 //!
 //! Every choice follows from the values and the settings, never from a clock or the back end.
@@ -17,6 +18,7 @@ mod dual_ascent;
 mod duality;
 mod indicator_groups;
 mod iterate;
+mod kink_search;
 mod lbfgs;
 mod lbfgs_model;
 mod least_norm;
@@ -37,6 +39,7 @@ mod row_coefficients;
 mod row_space;
 mod solution;
 mod stopping;
+mod whitened;
 mod working_set;
 
 pub(crate) use self::cost::{MOST_DENSE, kernel, values_held};

@@ -52,5 +52,6 @@ pub(super) fn estimate(
     Ok(Finding {
         gap: Gap { computed: 2.0 * decrement, rounding: 0.0, floor: at.rounding.floor },
         is_separating,
+        has_lost_columns: false,
     })
 }

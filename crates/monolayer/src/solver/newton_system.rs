@@ -72,6 +72,14 @@ pub(super) struct Finding {
     pub gap: Gap,
     /// Whether some rows' probabilities could go to 0 or 1, or their means to 0, at no cost to the others.
     pub is_separating: bool,
+    /// Whether a dropped column has some descent left.
+    pub has_lost_columns: bool,
+}
+
+impl Finding {
+    pub fn of(gap: Gap) -> Self {
+        Self { gap, is_separating: false, has_lost_columns: false }
+    }
 }
 
 impl NewtonSystem {
@@ -126,12 +134,12 @@ impl NewtonSystem {
 
         let mut system =
             Self { entries, unknowns, cholesky, diagonal, block_stride, step: Vec::new(), decrement: 0.0 };
-        system.solve(objective, at);
+        (system.step, system.decrement) = system.solve(objective, at);
         Ok(system)
     }
 
-    /// Sets the step and the decrement for the gradient at `at`.
-    fn solve(&mut self, objective: &Objective, at: &Iterate) {
+    /// The step and the decrement for the gradient at `at`.
+    fn solve(&self, objective: &Objective, at: &Iterate) -> (Vec<f64>, f64) {
         let (per_output, outputs) =
             (objective.coordinates.per_output(), objective.coordinates.problem.spec.outputs);
         let slopes: Vec<f64> =
@@ -144,7 +152,7 @@ impl NewtonSystem {
             let mean = step[place..].iter().step_by(per_output).sum::<f64>() / outputs as f64;
             step[place..].iter_mut().step_by(per_output).for_each(|entry| *entry -= mean);
         }
-        (self.step, self.decrement) = (step, dot(&slopes, &solved));
+        (step, dot(&slopes, &solved))
     }
 
     /// Takes whole steps with this Hessian for as long as they gain digits. An objective that has
@@ -158,13 +166,18 @@ impl NewtonSystem {
             let mut point = at.point.clone();
             add_scaled(&mut point, 1.0, &self.step);
             let next = Iterate::new(objective, point)?;
-            self.solve(objective, &next);
+            (self.step, self.decrement) = self.solve(objective, &next);
             if !(self.decrement < 0.25 * last && next.value <= at.value + at.rounding.in_value) {
                 break;
             }
             *at = next;
         }
         Ok(())
+    }
+
+    /// What the Hessian's rounding does to its flattest direction.
+    pub fn relative_error(&self) -> f64 {
+        f64::EPSILON * self.cholesky.inverse_trace(|index| self.diagonal[index].sqrt())
     }
 
     /// What the gradient's rounding adds to the decrement.
@@ -179,10 +192,23 @@ impl NewtonSystem {
 
     /// Reads the rows once more, for the Hessian's product with the step. That also checks the solve.
     pub fn bound(&self, objective: &mut Objective, at: &Iterate) -> Result<Finding> {
-        let (mut gradient, response) = objective.hessian_product(&at.point, &self.step, self.block_stride)?;
+        if objective.coordinates.problem.spec.loss.link() != Link::Sign || objective.epsilon() == f64::EPSILON
+        {
+            return self.bound_along(objective, at, &self.step);
+        }
+        // A hinge's residual can be smaller than the rounding of an `f32` score, and then has no room to move.
+        objective.is_widened = true;
+        let exact = Iterate::new(objective, at.point.clone())?;
+        let finding = self.bound_along(objective, &exact, &self.solve(objective, &exact).0);
+        objective.is_widened = false;
+        finding
+    }
+
+    fn bound_along(&self, objective: &mut Objective, at: &Iterate, step: &[f64]) -> Result<Finding> {
+        let (mut gradient, response) = objective.hessian_product(&at.point, step, self.block_stride)?;
         add_scaled(&mut gradient, 1.0, &at.gradient);
         let mut ridge_step = vec![0.0; gradient.len()];
-        objective.add_l2_gradient(objective.penalty.l2, &self.step, &mut ridge_step);
+        objective.add_l2_gradient(objective.penalty.l2, step, &mut ridge_step);
         let residuals: Vec<f64> = self
             .unknowns
             .iter()
@@ -190,7 +216,7 @@ impl NewtonSystem {
             .collect();
         let unsolved = self.cholesky.inverse_square(residuals.clone()).sqrt();
         let root = (0.5 * (1.0 + response.reach.min(1.0)) * response.quadratic.abs()
-            + 0.5 * dot(&ridge_step, &self.step))
+            + 0.5 * dot(&ridge_step, step))
         .sqrt()
             + unsolved;
         let mut gap =
@@ -213,12 +239,8 @@ impl NewtonSystem {
             gap.floor + 4.0 * absent,
         );
         // Past this, the factor's rounding could pass for the curvature of its flattest direction.
-        let is_inexact =
-            f64::EPSILON * self.cholesky.inverse_trace(|index| self.diagonal[index].sqrt()) > 0.25;
-        Ok(Finding {
-            gap: if response.reach > 1.0 || has_free_bias || is_inexact { Gap::UNKNOWN } else { gap },
-            is_separating: false,
-        })
+        let is_inexact = self.relative_error() > 0.25;
+        Ok(Finding::of(if response.reach > 1.0 || has_free_bias || is_inexact { Gap::UNKNOWN } else { gap }))
     }
 
     /// Without a dual problem, the decrement is the estimate. Dropped columns must be truly dependent,
@@ -243,12 +265,12 @@ impl NewtonSystem {
         // Where the gradient's rounding alone makes a long step, only wider floats can rule out separation.
         let is_unsure = objective.epsilon() > f64::EPSILON && gap.rounding > 0.1 * at.rounding.in_gradient;
         if problem.can_separate() && !is_separating && is_unsure {
-            return Ok(Finding { gap: Gap::UNKNOWN, is_separating: false });
+            return Ok(Finding::of(Gap::UNKNOWN));
         }
         if objective.penalty.l1 > 0.0 {
             gap.computed += penalty_term(objective, at, gradient, &self.entries, 0.0, 0.0);
         }
-        let dropped = &self.cholesky.dropped;
+        let (dropped, mut has_lost_columns) = (&self.cholesky.dropped, false);
         if !dropped.is_empty() {
             let (mut descent, separates) = self.along_null_vectors(objective, at, dropped, residuals)?;
             // A separating direction would hide a near dependence in the same combination.
@@ -260,10 +282,11 @@ impl NewtonSystem {
             }
             gap.computed += descent;
             is_separating |= separates;
+            has_lost_columns = descent > 0.0 && !separates;
         }
         // The decrement sees only the rows that are nearest to being separated.
         gap.computed *= if is_separating { 4.0 } else { 1.0 };
-        Ok(Finding { gap, is_separating: is_separating && problem.can_separate() })
+        Ok(Finding { gap, is_separating: is_separating && problem.can_separate(), has_lost_columns })
     }
 
     /// The descent that is left in some dropped columns, and whether they separate rows.

@@ -2,8 +2,8 @@
 
 use super::cost::Cost;
 use super::method::Methods;
-use super::row_space;
 use super::solution::{Solution, Stop, Visitor};
+use super::{row_space, whitened};
 use crate::error::Result;
 use crate::problem::{Objective, Penalty};
 
@@ -44,7 +44,7 @@ pub(crate) fn follow_path(
             continue;
         }
         patience = patience.map(|passes| passes - (objective.monitor.progress.passes - first_pass) as f64);
-        visit(solution, objective)?;
+        visit(whitened::rescue(objective, solution)?, objective)?;
         penalties = rest;
     }
     Ok(())

@@ -8,7 +8,7 @@
 //! number, so when it is too large, Gram-Schmidt writes `Q` out.
 
 use monolayer_core::order::{BLOCK, add_scaled, dot};
-use monolayer_core::{Float, Rows, gram, transpose, vectorized};
+use monolayer_core::{Float, Link, Rows, gram, transpose, vectorized};
 use monolayer_linalg::{Cholesky, Orthonormal, Symmetric};
 
 use super::cost::kernel;
@@ -79,7 +79,12 @@ pub(super) fn follow_path<'p>(
                 + floor.sqrt()
                 + (4.0 * space.error + problem.epsilon()) * solution.value.sqrt();
             let most = if is_explicit { 0.04 * methods.tolerance.usual * solution.value } else { allowed };
-            if in_scores + perturbed > most + 16.0 * floor {
+            // Under a log link, a row that is fitted badly has far more curvature than its target suggested.
+            let underrated =
+                2.0 * solution.value * problem.summary.rows as f64 / problem.single_row_curvature();
+            let is_too_curved =
+                problem.spec.loss.link() == Link::Log && space.error * underrated > MOST_ERROR[0];
+            if in_scores + perturbed > most + 16.0 * floor || is_too_curved && !is_explicit {
                 break;
             }
             let gap = solution.gap.map(|gap| (gap.sqrt() + root) * (gap.sqrt() + root));

@@ -36,6 +36,8 @@ pub(crate) struct Solution {
     /// A proved bound on `value` less the optimum, if there can be one.
     pub gap: Option<f64>,
     pub is_separable: bool,
+    /// Whether the last Hessian took some columns for dependent that are only nearly so.
+    pub has_lost_columns: bool,
     pub losses: Vec<f64>,
     pub learning_rate: Option<f64>,
 }

@@ -76,6 +76,8 @@ pub(super) struct StoppingRule {
     bounds_met: usize,
     /// Whether the objective has no minimum, because some rows can be separated.
     pub is_separable: bool,
+    /// See [`Solution::has_lost_columns`].
+    pub has_lost_columns: bool,
     losses: Vec<f64>,
 }
 
@@ -88,6 +90,7 @@ impl StoppingRule {
             gap: Gap::UNKNOWN,
             bounds_met: 0,
             is_separable: false,
+            has_lost_columns: false,
             losses: Vec::new(),
         }
     }
@@ -132,7 +135,10 @@ impl StoppingRule {
         let problem = objective.coordinates.problem;
         let negligible = match problem.spec.loss.link() {
             // The means of zeros never get there, and soon leave no trace in the Hessian.
-            Link::Log if problem.can_separate() => at.rounding.floor.max(1e-12 * problem.loss_unit()),
+            Link::Log if problem.can_separate() => {
+                let exponent = problem.spec.loss.power().map_or(1.0, |power| (2.0 - power).max(0.01));
+                at.rounding.floor.max(1e-12 * problem.loss_unit() / (exponent * exponent))
+            }
             Link::Identity | Link::Log => at.rounding.floor,
             // Never so much that one wrong row among many could hide in it.
             _ => (64.0 * problem.epsilon()).min(1e-4 / problem.summary.rows as f64),
@@ -159,6 +165,7 @@ impl StoppingRule {
             // No claim is finer than the last digits of the objective itself.
             gap: is_provable(objective).then_some(self.gap.total() + 64.0 * f64::EPSILON * at.value),
             is_separable: self.is_separable,
+            has_lost_columns: self.has_lost_columns,
             losses: self.losses,
             learning_rate: None,
         }
