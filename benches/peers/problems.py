@@ -73,6 +73,9 @@ def residuals_of(model: str, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, 
         return -logs[is_right], np.exp(logs) - is_right
     if model == "linear":
         return (z - y) ** 2 / 2, z - y
+    if model == "svm":
+        shortfall = np.maximum(1 - (2 * y - 1) * z, 0)
+        return shortfall**2, (2 - 4 * y) * shortfall
     p = expit(z)
     if model == "logistic":
         return np.logaddexp(0, z) - y * z, p - y

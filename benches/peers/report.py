@@ -20,6 +20,7 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Race]], str]]] = {
     "jobs": ("Other jobs", tables.whole_jobs),
     "wide": ("Wide data and L1", tables.wide),
     "sparse": ("Sparse rows", tables.sparse),
+    "counts": ("Counts and amounts", tables.counts),
     "text": ("From text to a model", tables.text),
 }
 

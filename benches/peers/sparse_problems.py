@@ -85,6 +85,7 @@ CASES = [
     Case("sparse binary", "L2 logistic", "IMDB with word pairs", 10),
     Case("sparse binary", "L2 logistic", "Amazon with column pairs"),
     Case("sparse binary", "L1 logistic", "IMDB"),
+    Case("sparse binary", "squared hinge", "IMDB"),
     Case("sparse softmax", "softmax", "newsgroups", 10),
     *(Case("sparse pass", "pass", source) for source in SOURCES),
 ]

@@ -15,7 +15,12 @@ from tables import WITH_BIAS
 from timing import Contender
 
 #: For each kind of fit, a tolerance that gives the least objective, and one to start the search from.
-TOLS = {"L2 logistic": (1e-7, 1e-3), "L1 logistic": (1e-8, 1e-4), "softmax": (1e-9, 0)}
+TOLS = {
+    "L2 logistic": (1e-7, 1e-3),
+    "L1 logistic": (1e-8, 1e-4),
+    "squared hinge": (1e-7, 1e-2),
+    "softmax": (1e-9, 0),
+}
 
 
 class SparseBench(Bench):

@@ -21,7 +21,7 @@ ON_ARRIVAL = "newton-cg, stopped on arrival"
 @dataclass(frozen=True)
 class Task:
     kind: str
-    """L2 logistic or L1 logistic, without a bias; softmax, with one; or pass."""
+    """L2 logistic, L1 logistic or squared hinge, without a bias; softmax, with one; or pass."""
     x: Any
     y: np.ndarray
     c: float
@@ -37,7 +37,7 @@ class Task:
         return (
             Problem("softmax", self.x, self.y, classes)
             if classes > 2
-            else Problem("logistic", self.x, self.y, 1)
+            else Problem("svm" if self.kind == "squared hinge" else "logistic", self.x, self.y, 1)
         )
 
     def losses_and_residuals(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,6 +65,8 @@ def logistic_regression(kinds: Any, task: Task, has_bias: bool = False, **settin
 def ours(task: Task, solver: str, tol: float, threads: int) -> Work:
     import monolayer
 
+    if task.kind == "squared hinge":
+        return fitting(monolayer.LinearSVC(C=task.c, fit_intercept=False), task.x, task.y)
     return logistic_regression(monolayer, task, solver == "with a bias")
 
 
@@ -83,8 +85,12 @@ def until_arrival(task: Task, goal: float) -> Work:
 
 
 def scikit_learn(task: Task, solver: str, tol: float, threads: int) -> Work:
-    from sklearn import linear_model
+    from sklearn import linear_model, svm
 
+    if task.kind == "squared hinge":
+        limits = {"tol": tol, "max_iter": MOST_ITERATIONS, "random_state": 0}
+        estimator = svm.LinearSVC(C=task.c, dual="dual" in solver, fit_intercept=False, **limits)
+        return fitting(estimator, task.x, task.y)
     if solver == ON_ARRIVAL:
         return until_arrival(task, goal=tol)
     name = solver.removeprefix("dual ").removesuffix(" with a bias")
@@ -101,7 +107,8 @@ def scikit_learn(task: Task, solver: str, tol: float, threads: int) -> Work:
 def liblinear(task: Task, solver: str, tol: float, threads: int) -> Work:
     from liblinear import liblinearutil
 
-    number = 6 if task.kind == "L1 logistic" else 7 if solver == "dual" else 0
+    primal, dual = {"L1 logistic": (6, 6), "L2 logistic": (0, 7), "squared hinge": (2, 1)}[task.kind]
+    number = dual if solver == "dual" else primal
     options = f"-q -s {number} -c {task.c} -e {tol}" + f" -m {threads}" * (threads > 1)
     problem, parameter = liblinearutil.problem(2 * task.y - 1, task.x), liblinearutil.parameter(options)
 
@@ -181,6 +188,12 @@ CANDIDATES = {
         "skglm": ["newton from 1000"],
         "celer": ["newton from 1000"],
         "scikit-learn": ["liblinear"],
+    },
+    # Snap ML's SVM has only the plain hinge.
+    "squared hinge": {
+        "liblinear-official": ["dual", "primal"],
+        "liblinear-multicore": ["dual", "primal"],
+        "scikit-learn": ["dual liblinear"],
     },
     "softmax": {"scikit-learn": ["newton-cg"]},
     "pass": {"scipy": ["by rows", "by rows and columns"]},

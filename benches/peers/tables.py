@@ -24,8 +24,17 @@ LEAST_RATIO = {
     "sparse softmax": 15,
     "sparse pass": 2,
     "text": 5,
+    "counts and amounts": 2,
 }
-LEAST_MEAN = {"memory": 4, "classifier": 10, "L1": 3, "L2": 3, "drawn": 3, "sparse binary": 2}
+LEAST_MEAN = {
+    "memory": 4,
+    "classifier": 10,
+    "L1": 3,
+    "L2": 3,
+    "drawn": 3,
+    "sparse binary": 2,
+    "counts and amounts": 3,
+}
 FINISHED, LEAST_OF_PEAK = 0.85, 0.85
 PYTHON = "Monolayer from Python"
 UNSCALED = "Monolayer with --scale none"
@@ -187,6 +196,23 @@ def wide(races: list[Race]) -> str:
 
 def sparse(races: list[Race]) -> str:
     return with_second(races, ("Monolayer", "with a bias"), WITH_BIAS, is_same_work=False)
+
+
+def counts(races: list[Race]) -> str:
+    def row(race: Race) -> list[str]:
+        best = race.best("peer")
+        others = [entry for entry in race.entries if entry.role == "peer" and entry != best]
+        return [
+            f"{race.ours.note}: {race.ours.rows:,} × {race.ours.features:,}",
+            spread(race.ours),
+            f"{spread(best)}, {best.contender}, {best.detail}",
+            ratio(race),
+            "; ".join(f"{entry.contender} {duration(entry.median_seconds)}" for entry in others),
+            verdict(race),
+        ]
+
+    heading = ["work", "Monolayer", "fastest peer", "ratio", "other peers", "target"]
+    return table(heading, map(row, races)) + means(races)
 
 
 def text(races: list[Race]) -> str:
