@@ -1,6 +1,6 @@
 //! The table of coefficients, as the columns that `_summary` makes a frame of.
 
-use monolayer::{Coefficient, Estimate, Inference, Ratio, Status};
+use monolayer::{Estimate, Inference, Ratio};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -28,7 +28,7 @@ pub fn coefficients<'py>(
     columns.set_item("output", Vec::from_iter(rows().map(|row| row.output)))?;
     columns.set_item("feature", Vec::from_iter(rows().map(|row| row.feature)))?;
     columns.set_item("reference", Vec::from_iter(rows().map(|row| row.reference)))?;
-    columns.set_item("note", Vec::from_iter(rows().map(note)))?;
+    columns.set_item("note", Vec::from_iter(rows().map(|row| row.status.note())))?;
     columns.set_item("weight", PyArray1::from_iter(py, rows().map(|row| row.weight)))?;
     let of_estimates = |part: fn(Estimate) -> f64| {
         PyArray1::from_iter(py, rows().map(|row| row.estimate().map_or(f64::NAN, part)))
@@ -37,24 +37,7 @@ pub fn coefficients<'py>(
     columns.set_item("p_value", of_estimates(|estimate| estimate.p_value))?;
     columns.set_item("low", of_estimates(|estimate| estimate.low))?;
     columns.set_item("high", of_estimates(|estimate| estimate.high))?;
-    columns.set_item("ratio", table.ratio.map(ratio))?;
+    columns.set_item("ratio", table.ratio.map(Ratio::column))?;
     columns.set_item("without_errors", &table.without_errors)?;
     Ok(columns)
-}
-
-fn note(row: &Coefficient) -> &'static str {
-    match row.status {
-        Status::Reference => "reference",
-        Status::Redundant => "redundant",
-        Status::Separated => "separated",
-        Status::Estimated(_) | Status::Unavailable => "",
-    }
-}
-
-fn ratio(ratio: Ratio) -> &'static str {
-    match ratio {
-        Ratio::Odds => "odds_ratio",
-        Ratio::Rate => "rate_ratio",
-        Ratio::Mean => "mean_ratio",
-    }
 }

@@ -117,6 +117,11 @@ impl Encoding {
         self.0.feature_names()
     }
 
+    /// For each column of categories, the numbers of its features.
+    fn categories(&self) -> Vec<Vec<usize>> {
+        self.0.categories().into_iter().map(Vec::from_iter).collect()
+    }
+
     fn left_out(&self) -> Vec<(&str, &str)> {
         self.0.left_out().collect()
     }

@@ -123,6 +123,17 @@ def test_separation_leaves_the_other_errors_as_they_are_without_those_rows():
     assert_matches(table.drop("c"), rest.fit(tol=1e-14, tol_criterion="params"))
 
 
+def test_an_encoder_gives_the_names_and_the_reference_levels():
+    X, y, offset = sample("poisson")
+    raw = X[["small"]].assign(level=X[["a", "b", "c"]].idxmax(axis=1))
+    encoder = ml.TableEncoder(sparse_output=True).fit(raw)
+    model = ml.PoissonRegressor(alpha=0).fit(encoder.transform(raw), y, offset=offset)
+    table = model.summary(raw, y, offset=offset, encoder=encoder)
+    assert (table.reference["level=a"], table.note["level=b"]) == ("level=b", "reference")
+    plain = sm.GLM(y, sm.add_constant(X[["small", "a", "c"]]), sm.families.Poisson(), offset=offset)
+    assert_matches(table, plain.fit(tol=1e-14, tol_criterion="params"))
+
+
 def test_weights_without_errors_are_listed_with_a_warning():
     X, y, _ = sample("logistic")
     for estimator, rows, words in [

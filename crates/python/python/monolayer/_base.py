@@ -106,6 +106,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         offset: Data = None,
         robust: bool = False,
         groups: Groups = (),
+        encoder: Data = None,
     ) -> Data:
         """A pandas frame of the weights, by feature, with their standard errors, p-values and 95% intervals.
 
@@ -118,10 +119,16 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             Sandwich standard errors, as statsmodels' HC0.
         groups : list of lists
             The one-hot columns of each category, by name or number. Its commonest level is the reference.
+        encoder : TableEncoder, default=None
+            The one that made the features, which gives their names and groups. ``X`` is then the raw frame.
         """
         model = self._model()
         if any(map(is_dask, (X, y, sample_weight, offset))):
             raise TypeError("summary needs the rows in this process; compute() them first.")
+        names = getattr(self, "feature_names_in_", None)
+        if encoder is not None:
+            X, names = encoder.transform(X), encoder.get_feature_names_out()
+            groups = filter(None, _frames.parsed(encoder._encoding).categories())
         X = self._features(X, y, reset=False)
         classes = getattr(self, "classes_", None)
         rows = (
@@ -135,7 +142,6 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         if classes is not None:
             settings["class_weight"] = class_factors(getattr(self, "class_weight", None), np.asarray(classes))
         rows = rows._replace(offsets=check_weights(offset, X.shape[0], "offset"))
-        names = getattr(self, "feature_names_in_", None)
         return summary(model, rows, settings, names, robust=robust, groups=groups)
 
     def _dense_coef(self) -> Array:
