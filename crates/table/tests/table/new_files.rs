@@ -62,7 +62,7 @@ fn libsvm_indices_are_those_of_training() {
 #[test]
 fn a_long_file_streams_in_order() {
     let matrix =
-        encode(&read("x,y\n1,1\n2,3\n").encoding, &table("x", 200_000, |row| row.to_string())).unwrap();
+        encode(&read("x,y\n1,1\n2,3\n").encoding, table("x", 200_000, |row| row.to_string())).unwrap();
     assert!(matrix.into_iter().eq((0..200_000).map(f64::from)));
 }
 
@@ -73,7 +73,7 @@ fn a_row_of_totals_is_not_scored() {
     let binding = encoding.bind(source(file, &options).unwrap(), &options, &mut Vec::new()).unwrap();
     assert_eq!(binding.collect(&[], None, &mut Vec::new()).unwrap().matrix, [1.0, 5.0, 2.0]);
     assert_eq!(encode(&encoding, file).unwrap(), [1.0, 5.0, 2.0]);
-    assert_eq!(encode(&encoding, &file.replace(",8,14", ",7,")).unwrap(), [1.0, 5.0, 2.0, 7.0]);
+    assert_eq!(encode(&encoding, file.replace(",8,14", ",7,")).unwrap(), [1.0, 5.0, 2.0, 7.0]);
     // Wherever the chunks end, only the last row is the total.
     let long = table("Id,x", 100_000, |_| "Total,1".into()) + "Total,100000\n";
     assert_eq!(encode(&encoding, &long).unwrap(), [1.0; 100_000]);
