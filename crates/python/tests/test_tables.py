@@ -101,6 +101,22 @@ def test_columns_named_as_the_features_are_raw_unless_they_had_a_unit(command_li
         assert model.predict(pd.DataFrame({"x": [cell]})) == pytest.approx([3])
     model = train("1.5,a,1.5\n2.5,b,3.5\n4.5,a,4.5\n3.5,b,4.5\n")
     assert model.predict(pd.DataFrame([[2.0, "b"]])) == pytest.approx([3])
+    dummies = pd.DataFrame([[2.0, False, True]], columns=model.feature_names_in_)
+    assert model.predict(dummies) == pytest.approx([3])
+
+
+def test_a_raw_frame_brings_its_exposure(command_line, tmp_path):
+    frame = pd.DataFrame({"kind": list("abab"), "years": [1, 2, 3, 0.5], "claims": [2, 1, 6, 4]})
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    options = ["--model", "poisson", "--exposure", "years", "--out", tmp_path / "model.json"]
+    command_line("train", tmp_path / "data.csv", *options)
+    model = ml.load(tmp_path / "model.json")
+    assert model.predict(frame) == pytest.approx([2, 4, 6, 1])
+    assert model.predict(np.eye(2)) == pytest.approx([2, 2])
+    with pytest.raises(ValueError, match='no column "years"'):
+        model.predict(frame[["kind"]])
+    with pytest.raises(ValueError, match="twice"):
+        model.predict(frame, offset=np.log(frame["years"]))
 
 
 @pytest.mark.parametrize(

@@ -202,7 +202,12 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         if self._encoding and _frames.is_frame(X):
             rows = _frames.encode_if_raw(self._encoding, X, threads(self.n_threads))
             if rows is not None:
-                return self._apply_here(model, contiguous(rows), output, offset)
+                if rows.offsets is not None and offset is not None:
+                    raise ValueError(
+                        "The model reads its exposure or offset from X, so offset= would count twice."
+                    )
+                offset = rows.offsets if offset is None else offset
+                return self._apply_here(model, contiguous(rows.features), output, offset)
         X = check_features(self, X, reset=False)
         if offset is not None and (is_dask(X) or is_dask(offset)):
             from . import _partitions

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, time
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import sklearn
@@ -28,6 +28,14 @@ _LONG = 10**15
 logger = logging.getLogger("monolayer")
 #: A vocabulary takes far longer to parse than a few rows take to encode.
 parsed = lru_cache(maxsize=4)(_native.Encoding)
+
+
+class Encoded(NamedTuple):
+    """Rows as a model takes them."""
+
+    features: Data
+    #: What the columns of exposure and offset add to the scores, if the encoding has any.
+    offsets: Array | None
 
 
 def _is_frame_of(library: str, X: Data) -> bool:
@@ -94,7 +102,7 @@ def _of_codes(codes: Array, values: list[Any]) -> Column:
     kinds = set(map(type, values))
     if kinds <= {str}:
         return in_place(codes, np.int32), values
-    are_numbers = all(issubclass(kind, Real | Decimal) and kind is not bool for kind in kinds)
+    are_numbers = bool not in kinds and all(issubclass(kind, Real | Decimal) for kind in kinds)
     if are_numbers and not kinds <= {int} and not any(_is_long(value) for value in values):
         return np.array([*map(float, values), np.nan])[codes]
     return in_place(codes, np.int32), list(map(_spelled, values))
@@ -118,27 +126,41 @@ def log(notes: Sequence[str]) -> None:
         logger.info("%s", note)
 
 
-def encode(encoding: str, named: list[tuple[str, Column]], sparse: bool, threads: int | None) -> Data:
-    """The features, as an array or as the kind of CSR container that scikit-learn is set to return."""
+def encode(encoding: str, named: list[tuple[str, Column]], sparse: bool, threads: int | None) -> Encoded:
+    """The features come as an array, or as the kind of CSR container that scikit-learn is set to return."""
     parts = parsed(encoding).encode(named, sparse, threads)
     log(parts["notes"])
     values, width = parts["values"], parsed(encoding).width
     if not sparse:
-        return values.reshape(-1, width)
+        return Encoded(values.reshape(-1, width), parts["offsets"])
     indices, starts = parts["columns"], parts["starts"]
     is_small = max(width, len(values)) < 2**31
     indices = indices.view(np.int32) if is_small else indices.astype(np.int64)
     container = csr_array if sklearn.get_config().get("sparse_interface") == "sparray" else csr_matrix
-    return container((values, indices, starts.astype(indices.dtype)), (len(starts) - 1, width))
+    matrix = container((values, indices, starts.astype(indices.dtype)), (len(starts) - 1, width))
+    return Encoded(matrix, parts["offsets"])
 
 
-def encode_if_raw(encoding: str, X: Data, threads: int | None) -> Data:
+def _plain_numbers(column: Column) -> Array | None:
+    """A column as numbers, if it holds only those or booleans."""
+    if not isinstance(column, tuple):
+        return column
+    codes, texts = column
+    digits = [{"False": "0", "True": "1"}.get(text, text) for text in texts]
+    if not all(text.removeprefix("-").isdecimal() for text in digits):
+        return None
+    numbers: Array = np.array([*map(float, digits), np.nan])[codes]
+    return numbers
+
+
+def encode_if_raw(encoding: str, X: Data, threads: int | None) -> Encoded | None:
     """The features of a frame like the model's training file, or None if the frame holds them already."""
     names, values, width = column_names(X), columns(X), parsed(encoding).width
-    is_encoded = len(values) == width and all(isinstance(column, np.ndarray) for column in values)
-    if is_encoded and names in (None, features := parsed(encoding).feature_names()):
-        if not parsed(encoding).takes_its_features():
-            return None
-        names = features
+    if len(values) == width and names in (None, features := parsed(encoding).feature_names()):
+        numbers: list[Column] = list(map(_plain_numbers, values))
+        if all(column is not None for column in numbers):
+            if not parsed(encoding).takes_its_features():
+                return None
+            names, values = features, numbers
     named = list(zip(names or [""] * len(values), values, strict=True))
     return encode(encoding, named, sparse=width > 8 * len(values), threads=threads)

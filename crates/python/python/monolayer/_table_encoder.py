@@ -116,16 +116,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         self.sparse_output_ = is_sparse if self.sparse_output == "auto" else bool(self.sparse_output)
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
         if _frames.column_names(X):
             self.feature_names_in_ = np.array(names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         _frames.log(self.notes_)
         if left_out := _frames.parsed(self._encoding).left_out():
             listed = ", ".join(f"{name!r} as {reason}" for name, reason in left_out)
             warnings.warn(f"TableEncoder left out {listed}. Give each to drop, keep or text.", stacklevel=3)
 
     def _encode(self, named: list[tuple[str, _frames.Column]]) -> Data:
-        return _frames.encode(self._encoding, named, self.sparse_output_, threads(self.n_threads))
+        return _frames.encode(self._encoding, named, self.sparse_output_, threads(self.n_threads)).features
 
 
 def _named_columns(X: Data) -> list[tuple[str, _frames.Column]]:
