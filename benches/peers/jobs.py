@@ -99,7 +99,7 @@ def probabilities(run: Run, problem: Problem) -> Iterator[Contender]:
 
 
 def read_csv(run: Run, problem: Problem) -> Iterator[Contender]:
-    """From a file in the page cache. Monolayer and Polars end with a matrix; pandas may stop at a DataFrame."""
+    """From a file in the page cache to a matrix. pandas may stop at a DataFrame."""
     distinct = min(len(problem.x), 10_000)
     table = pd.DataFrame(problem.x[:distinct]).add_prefix("x").assign(label=problem.y[:distinct].astype(int))
     header, body = table.to_csv(index=False, float_format="%.6f").split("\n", 1)
