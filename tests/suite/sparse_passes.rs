@@ -82,10 +82,12 @@ fn compare_in<T: Float>(case: Case, density: f64) {
     let mut expected = requests(&pass, &mut *reference().open(pass.data()).unwrap().1);
     expected.extend(statistics(Moments::of(&pass.values, case.features, weights, pass.rows(), &InOrder)));
     let sets = instruction_sets().into_iter().cycle().skip(case.seed as usize);
-    let ways = [(Method::Plain, 1), (Method::Tuned, 1), (Method::Tuned, 2), (Method::Tuned, 7)];
+    let ways =
+        [(Method::Plain, 1), (Method::Tuned, 1), (Method::Tuned, 2), (Method::Tuned, 3), (Method::Tuned, 7)];
     for (((method, threads), (set, level)), matrix) in ways.into_iter().zip(sets).zip(matrices.iter().cycle())
     {
-        let sparse = Sparse::new(*matrix, level, Threads::new(NonZero::new(threads)).eager());
+        let mut sparse = Sparse::new(*matrix, level, Threads::new(NonZero::new(threads)).eager());
+        sparse.is_planned = method == Method::Tuned && threads != 3;
         let mut found = requests(
             &pass,
             &mut SparseBackend::new(sparse.clone(), &reference().kernels, pass.data(), method),

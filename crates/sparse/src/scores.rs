@@ -11,6 +11,8 @@ use crate::shift::Shift;
 
 /// Weights of up to so many bytes stay in cache unasked.
 const CACHED: usize = 1 << 19;
+/// Up to so many entries, clearing and braiding a row's strands in memory costs more than its products.
+const SHORT_ROW: usize = 16;
 /// Features that one thread transposes at a time.
 const STRETCH: usize = 128;
 
@@ -52,6 +54,9 @@ impl<'a, U: Float> Scorer<'a, U> {
     /// Overwrites `out` with a row of scores for each of `rows`.
     pub fn scores<T: Float>(&self, matrix: &Compressed<T>, rows: Rows, out: &mut [U]) {
         match order::scores_in_strands(matrix.width(), self.biases.len()) {
+            true if matrix.entries_per_row() <= SHORT_ROW => {
+                vectorized!(self.level, simd => self.in_registers(simd, matrix, rows, out))
+            }
             true => vectorized!(self.level, _ => self.in_strands(matrix, rows, out)),
             false => vectorized!(self.level, simd => self.in_runs(simd, matrix, rows, out)),
         }
@@ -88,6 +93,37 @@ impl<'a, U: Float> Scorer<'a, U> {
             for (score, strands) in out.iter_mut().zip(&strands) {
                 *score = order::braid(*strands) + self.biases[0];
             }
+        }
+    }
+
+    /// The same strands as whole vectors. Each entry adds a zero to all but its own.
+    #[inline(always)]
+    fn in_registers<T: Float, S: Simd>(&self, simd: S, matrix: &Compressed<T>, rows: Rows, out: &mut [U]) {
+        let (lanes, weights, splat) = (lanes::<U, S>(simd), self.weights, <U::Native<S>>::splat);
+        let mut own = [[U::ZERO; STRANDS]; STRANDS];
+        (0..STRANDS).for_each(|strand| own[strand][strand] = U::ONE);
+        for (row, score) in rows.iter().zip(out) {
+            let mut strands = [splat(simd, U::ZERO); STRANDS / 2];
+            self.shift.for_each(
+                matrix,
+                row,
+                #[inline(always)]
+                |column, value| {
+                    for register in 0..STRANDS / lanes {
+                        let own = <U::Native<S>>::from_slice(
+                            simd,
+                            &own[column % STRANDS][register * lanes..][..lanes],
+                        );
+                        strands[register] =
+                            (own * weights[column]).mul_add_precise(splat(simd, value), strands[register]);
+                    }
+                },
+            );
+            let mut stored = [U::ZERO; STRANDS];
+            for register in 0..STRANDS / lanes {
+                strands[register].store_slice(&mut stored[register * lanes..][..lanes]);
+            }
+            *score = order::braid(stored) + self.biases[0];
         }
     }
 

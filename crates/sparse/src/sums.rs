@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use monolayer_core::order::{BLOCK, add_scaled};
 use monolayer_core::tree::{Partial, Schedule, Totals, Tree, add};
-use monolayer_core::{Float, Level, Moments, NonZeros, Rows, Scratch, Spread, vectorized};
+use monolayer_core::{Float, Level, Moments, NonZeros, Rows, Running, Scratch, Spread, vectorized};
 use monolayer_parallel::Threads;
 
 use crate::compressed::Compressed;
@@ -25,6 +25,9 @@ pub struct Sparse<'a, T> {
     pub level: Level,
     /// The threads.
     pub threads: Threads,
+    /// Whether sums of one output follow a plan. If a block has more entries than the matrix has columns,
+    /// a whole gradient for each block is quicker. It changes no bit.
+    pub is_planned: bool,
     plan: Arc<Mutex<Option<Arc<Plan<T>>>>>,
 }
 
@@ -38,7 +41,8 @@ pub struct Room<U> {
 impl<'a, T: Float> Sparse<'a, T> {
     /// The plan is made when a sum first needs it.
     pub fn new(matrix: Compressed<'a, T>, level: Level, threads: Threads) -> Self {
-        Self { matrix, level, threads, plan: Arc::default() }
+        let is_planned = matrix.width() > BLOCK * matrix.entries_per_row() / 2;
+        Self { matrix, level, threads, is_planned, plan: Arc::default() }
     }
 
     fn plan(&self, rows: Rows) -> Arc<Plan<T>> {
@@ -54,6 +58,9 @@ impl<'a, T: Float> Sparse<'a, T> {
 
     /// The statistics of one or more `rows`.
     pub fn moments(&self, weights: Option<&[T]>, rows: Rows) -> Moments {
+        if !self.is_planned {
+            return self.moments_by_blocks(weights, rows);
+        }
         let (plan, mut total) = (self.plan(rows), NonZeros::default());
         let useful = self.threads.useful(rows.count().min(PANEL) * self.row_nanoseconds(8));
         let mut workers = vec![Default::default(); useful];
@@ -88,6 +95,9 @@ impl<'a, T: Float> Sparse<'a, T> {
         out: &mut Vec<U>,
         leaf: impl Fn(usize, &mut [U]) -> P + Sync,
     ) -> P {
+        if !self.is_planned && outputs == 1 {
+            return self.products_by_blocks((rows, shift), out, leaf);
+        }
         let (plan, width) = (self.plan(rows), self.matrix.width());
         let padded = if outputs == 1 { 1 } else { outputs.next_multiple_of(LANES) };
         let useful = self.threads.useful(rows.count().min(PANEL) * self.row_nanoseconds(outputs));
@@ -128,6 +138,64 @@ impl<'a, T: Float> Sparse<'a, T> {
         });
         *out = total.1;
         total.0
+    }
+
+    fn moments_by_blocks(&self, weights: Option<&[T]>, rows: Rows) -> Moments {
+        let leaf = |block: usize, _: &mut Scratch<T>, sums: &mut NonZeros| {
+            let mut running = vec![Running::default(); self.matrix.width()];
+            (sums.weight, sums.columns) = (0.0, vec![Spread::default(); running.len()]);
+            vectorized!(self.level, _ => {
+                for row in rows.block(block).iter() {
+                    let weight = weights.map_or(1.0, |weights| weights[row].widen());
+                    sums.weight += weight;
+                    self.matrix.for_each(
+                        self.matrix.span(row),
+                        #[inline(always)]
+                        |column, value| match weight > 0.0 {
+                            true => running[column].add(value.widen(), weight),
+                            false => running[column].check(value.widen()),
+                        },
+                    );
+                }
+                sums.columns.iter_mut().zip(&running).for_each(|(spread, running)| *spread = running.finish());
+            });
+        };
+        self.threads.fold(rows.blocks(), BLOCK * self.row_nanoseconds(8), leaf).into()
+    }
+
+    fn products_by_blocks<U: Float, P: Partial>(
+        &self,
+        (rows, shift): (Rows, &Shift<U>),
+        out: &mut Vec<U>,
+        leaf: impl Fn(usize, &mut [U]) -> P + Sync,
+    ) -> P {
+        let block = |index: usize,
+                     scratch: &mut Scratch<U>,
+                     WithProducts(sums, products): &mut WithProducts<P, U>| {
+            let [factors] = scratch.parts([rows.block(index).count()]);
+            *sums = leaf(index, factors);
+            products.clear();
+            products.resize(self.matrix.width(), U::ZERO);
+            // A sample leaves whole blocks out.
+            if factors.iter().any(|&factor| factor != U::ZERO) {
+                self.add_rows((rows.block(index), shift), factors, products);
+            }
+        };
+        let WithProducts(sums, products) =
+            self.threads.fold(rows.blocks(), BLOCK * self.row_nanoseconds(1), block);
+        *out = products;
+        sums
+    }
+
+    fn add_rows<U: Float>(&self, (rows, shift): (Rows, &Shift<U>), factors: &[U], sums: &mut [U]) {
+        vectorized!(self.level, _ => for (row, &factor) in rows.iter().zip(factors) {
+            shift.for_each(
+                &self.matrix,
+                row,
+                #[inline(always)]
+                |column, value| sums[column] = factor.fma(value, sums[column]),
+            );
+        });
     }
 
     /// Overwrites the products of the shifted columns, which have a term in every row.

@@ -183,6 +183,8 @@ impl Cost {
         let passes = match (self.is_quadratic, self.block_stride) {
             (true, _) => return MOST_DENSE,
             (false, 1) => 200.0,
+            // The copy of its columns alone would cost several passes.
+            (false, _) if self.skips_pairs => return 0,
             (false, _) => 3.0,
         };
         let is_cheap = |&entries: &usize| self.hessian_in_passes(entries) <= passes * self.widening;
