@@ -3,116 +3,134 @@
 use std::cell::LazyCell;
 use std::ops::ControlFlow;
 
-use criterion::{Criterion, Throughput};
-use monolayer::{BackendChoice, Engine, Fit, Settings, Solver, Stop};
-use monolayer_suite::{Contender, Sample, reference};
+use bench_report::Work;
+use criterion::Criterion;
+use monolayer::{Dataset, Engine, Fit, Scale, Settings, Solver, Stop};
+use monolayer_suite::{Contender, Sample};
 
-/// A data set: its name, its rows, and how to get it.
-type Set = (&'static str, u64, fn() -> Sample);
+use crate::passes::per_sample;
+use crate::sparse::{ENTRY_BYTES, Reviews};
+use crate::timing::{Reference, briefly, group, repeat, threads};
 
-const IRIS: Set = ("iris", 150, || Sample::read("data/iris_fisher.csv", true));
-const BREAST_CANCER: Set = ("breast cancer", 569, || Sample::read("data/breast_cancer.csv", true));
-const DIGITS: Set = ("digits", 1797, || Sample::read("data/digits.csv", true));
-const TALL: Set = ("300000x64x1", 300_000, || Sample::correlated(300_000, 64, 2, 0));
-const TALL_LINEAR: Set = ("200000x128x1 linear", 200_000, || Sample::correlated(200_000, 128, 0, 0));
-const CLASSES: Set = ("20000x256x50", 20_000, || Sample::correlated(20_000, 256, 50, 0));
-const EMBEDDINGS: Set = ("50000x768x100 f32", 50_000, || Sample::correlated(50_000, 768, 100, 0).narrowed());
-const GENES: Set = ("72x7129x1", 72, || Sample::correlated(72, 7129, 2, 0));
-const GENES_LINEAR: Set = ("72x7129x1 linear", 72, || Sample::correlated(72, 7129, 0, 0));
+/// Something that owns a data set.
+trait Owner {
+    fn data(&self) -> Dataset<'_>;
+}
 
-/// Gradient descent. Throughput counts rows times epochs.
+impl Owner for Sample {
+    fn data(&self) -> Dataset<'_> {
+        self.data()
+    }
+}
+
+impl Owner for Reviews {
+    fn data(&self) -> Dataset<'_> {
+        self.data()
+    }
+}
+
+/// A data set's name, and how to get it.
+type Set = (&'static str, fn() -> Box<dyn Owner>);
+
+const IRIS: Set = ("iris", || Box::new(Sample::read("data/iris_fisher.csv", true)));
+const BREAST_CANCER: Set = ("breast cancer", || Box::new(Sample::read("data/breast_cancer.csv", true)));
+const DIGITS: Set = ("digits", || Box::new(Sample::read("data/digits.csv", true)));
+const TALL: Set = ("300000x64x1", || Box::new(Sample::correlated(300_000, 64, 2, 0)));
+const TALL_LINEAR: Set = ("100000x128x1, linear", || Box::new(Sample::correlated(100_000, 128, 0, 0)));
+const CLASSES: Set = ("10000x128x50", || Box::new(Sample::correlated(10_000, 128, 50, 0)));
+const GENES: Set = ("72x7129x1", || Box::new(Sample::correlated(72, 7129, 2, 0)));
+const GENES_LINEAR: Set = ("72x7129x1, linear", || Box::new(Sample::correlated(72, 7129, 0, 0)));
+const REVIEWS: Set = ("25000x75000x1, sparse", || Box::new(Reviews::new(25_000, 75_000)));
+
+/// Gradient descent. An epoch counts as one pass.
 pub fn train(criterion: &mut Criterion, backends: &[Contender]) {
-    let runs = [
-        (IRIS, 2000, None),
-        (DIGITS, 100, None),
-        (DIGITS, 10, Some(32)),
-        (DIGITS, 10, Some(1)),
-        (TALL, 5, None),
-    ];
-    for ((name, rows, make), epochs, batch_size) in runs {
+    let backends: Vec<_> = backends
+        .iter()
+        .filter(|backend| !backend.name.contains('(') || backend.name == "parallel(simd)")
+        .collect();
+    let runs = [(IRIS, 2000, None), (DIGITS, 100, None), (DIGITS, 10, Some(32)), (DIGITS, 10, Some(1))];
+    for ((name, make), epochs, batch_size) in runs {
         let batches = batch_size.map_or(String::new(), |size| format!(", batch {size}"));
         let settings =
             Settings { solver: Solver::Gd, epochs: Some(epochs), batch_size, ..Settings::default() };
-        let set = (format!("{name}, {epochs} epochs{batches}"), rows * epochs as u64, make);
-        compare(criterion, "train", set, &settings, &reference(), backends.iter());
+        let name = format!("{name}, {epochs} epochs{batches}");
+        compare(criterion, ("train", &name), make, &backends, |data, engine| one(data, &settings, engine));
     }
 }
 
-/// The default solver. The largest sets would keep the plain loop busy for minutes, so they run on
-/// the fastest back ends alone, and the tuned kernel on one thread is their reference.
+/// The default solver: tall data, then more features than rows, then sparse rows.
 pub fn fit(criterion: &mut Criterion, backends: &[Contender]) {
-    let settings = Settings::default();
-    for (name, rows, make) in [IRIS, BREAST_CANCER, DIGITS] {
-        compare(criterion, "fit", (name.into(), rows, make), &settings, &reference(), backends.iter());
+    let named =
+        |names: &[&str]| -> Vec<_> { backends.iter().filter(|it| names.contains(&&*it.name)).collect() };
+    let all = named(&["per-sample", "batch", "simd", "parallel(simd)", "cuda"]);
+    // On the large sets, the plain loop's only run is the one that gives the digest.
+    let (fast, on_cpu) = (named(&["simd", "parallel(simd)", "cuda"]), named(&["simd", "parallel(simd)"]));
+    let (usual, unscaled) = (Settings::default(), Settings { scale: Scale::None, ..Settings::default() });
+    let lasso = Settings { l1: 0.02, ..usual.clone() };
+    let fits = [
+        (BREAST_CANCER, "", &usual, &all),
+        (DIGITS, "", &usual, &all),
+        (TALL, "", &usual, &fast),
+        (TALL_LINEAR, "", &usual, &fast),
+        (CLASSES, "", &usual, &fast),
+        (GENES_LINEAR, ", L2", &Settings { l2: Some(1.0), ..usual.clone() }, &on_cpu),
+        (GENES_LINEAR, ", L1", &lasso, &on_cpu),
+        (GENES, ", L1", &lasso, &on_cpu),
+        (REVIEWS, ", L2", &Settings { l2: Some(4e-6), ..unscaled.clone() }, &on_cpu),
+        (REVIEWS, ", L1", &Settings { l1: 4e-5, l2: Some(0.0), ..unscaled }, &on_cpu),
+    ];
+    for ((name, make), penalty, settings, backends) in fits {
+        let name = format!("{name}{penalty}");
+        compare(criterion, ("fit", &name), make, backends, |data, engine| one(data, settings, engine));
     }
-    for (name, rows, make) in [TALL, TALL_LINEAR, CLASSES, EMBEDDINGS] {
-        let fastest = backends.iter().filter(|backend| ["parallel(simd)", "cuda"].contains(&&*backend.name));
-        compare(criterion, "fit", (name.into(), rows, make), &settings, crate::simd(backends), fastest);
-    }
-}
-
-/// More features than rows: the row space, and working sets.
-pub fn wide(criterion: &mut Criterion, backends: &[Contender]) {
-    let (ridge, lasso) =
-        (Settings { l2: Some(1.0), ..Settings::default() }, Settings { l1: 0.02, ..Settings::default() });
-    for ((name, rows, make), penalty, settings) in
-        [(GENES_LINEAR, "L2", &ridge), (GENES_LINEAR, "L1", &lasso), (GENES, "L1", &lasso)]
-    {
-        let shown = backends
-            .iter()
-            .filter(|backend| ["per-sample", "simd", "parallel(simd)"].contains(&&*backend.name));
-        compare(criterion, "fit", (format!("{name}, {penalty}"), rows, make), settings, &reference(), shown);
-    }
-}
-
-/// The lasso's default path.
-pub fn path(criterion: &mut Criterion) {
-    let ((name, rows, make), lasso) = (GENES_LINEAR, Settings { l1: 1.0, ..Settings::default() });
-    let sample = LazyCell::new(make);
+    let (name, make) = GENES_LINEAR;
     let strengths = LazyCell::new(|| {
-        let mut source =
-            monolayer::source::shard(&sample.data(), 0, BackendChoice::Auto, None).expect("valid rows");
+        let owner = make();
+        let mut source = monolayer::source::shard(&owner.data(), 0, lasso.backend, None).expect("valid rows");
         monolayer::default_strengths(&mut *source, &lasso).expect("it has a path")
     });
-    let run = |backend| {
-        let (settings, mut unwatched) =
-            (Settings { backend, ..lasso.clone() }, |_| ControlFlow::Continue(()));
-        monolayer::path(&sample.data(), &settings, &strengths, &mut unwatched).expect("it fits")
-    };
-    let digests = |backend| run(backend).iter().map(|fit| fit.model.digest()).collect::<String>();
-    let expected = LazyCell::new(|| digests(BackendChoice::PerSample));
-    let mut group = crate::group(criterion, "fit", &format!("{name}, a path of 100 L1 penalties"));
-    group.throughput(Throughput::Elements(rows));
-    let backends = [
-        ("per-sample", BackendChoice::PerSample),
-        ("simd", BackendChoice::Simd),
-        ("parallel(simd)", BackendChoice::Parallel),
-    ];
-    for (name, backend) in backends {
-        crate::time(&mut group, name, || (|| run(backend), [expected.clone(), digests(backend)]));
-    }
+    compare(criterion, ("fit", &format!("{name}, path of 100 L1")), make, &on_cpu, |data, engine| {
+        let settings = Settings { backend: engine.choice, threads: Some(threads(engine)), ..lasso.clone() };
+        monolayer::path(data, &settings, &strengths, &mut |_| ControlFlow::Continue(())).expect("it fits")
+    });
 }
 
-fn compare<'b>(
+fn one(data: &Dataset, settings: &Settings, engine: &Engine) -> Vec<Fit> {
+    let fit = monolayer::fit_on(data, settings, engine.clone(), &mut |_| ControlFlow::Continue(()));
+    vec![fit.expect("it fits")]
+}
+
+fn digest(fits: &[Fit]) -> String {
+    assert!(fits.iter().all(|fit| matches!(fit.stop, Stop::Converged | Stop::Epochs)), "a fit stopped short");
+    fits.iter().rev().map(|fit| fit.model.digest()).collect()
+}
+
+fn compare(
     criterion: &mut Criterion,
-    kind: &str,
-    (name, rows, make): (String, u64, fn() -> Sample),
-    settings: &Settings,
-    reference: &Engine,
-    backends: impl Iterator<Item = &'b Contender>,
+    (kind, name): (&str, &str),
+    make: fn() -> Box<dyn Owner>,
+    backends: &[&Contender],
+    run: impl Fn(&Dataset, &Engine) -> Vec<Fit>,
 ) {
-    let sample = LazyCell::new(make);
-    let run = |engine: &Engine| -> Fit {
-        let mut unwatched = |_| ControlFlow::Continue(());
-        let fit =
-            monolayer::fit_on(&sample.data(), settings, engine.clone(), &mut unwatched).expect("it fits");
-        assert!(matches!(fit.stop, Stop::Converged | Stop::Epochs), "the fit of {name} stopped short");
-        fit
-    };
-    let expected = LazyCell::new(|| run(reference).model.digest());
-    let mut group = crate::group(criterion, kind, &name);
-    group.throughput(Throughput::Elements(rows));
+    let owner = LazyCell::new(make);
+    let data = LazyCell::new(|| owner.data());
+    let reference = LazyCell::new(|| {
+        let (data, plain, mut fits) = (&*data, per_sample(), Vec::new());
+        let seconds = briefly(|repeats| repeat(repeats, || fits = run(data, &plain)));
+        Reference { digest: digest(&fits), seconds, work: work(data, fits.last().expect("there is a fit")) }
+    });
+    let mut group = group(criterion, kind, name);
     for Contender { name, engine } in backends {
-        crate::time(&mut group, name, || (|| run(engine), [expected.clone(), run(engine).model.digest()]));
+        group.time(name, threads(engine), || {
+            (|| run(&data, engine), Some([reference.digest.clone(), digest(&run(&data, engine))]))
+        });
     }
+    group.finish::<f64>(|| &reference);
+}
+
+fn work(data: &Dataset, fit: &Fit) -> Work {
+    let (dense, sparse) = (data.matrix.rows() * data.matrix.width(), data.matrix.sparse_entries());
+    let (entries, bytes) = sparse.map_or((dense, size_of::<f64>()), |entries| (entries, ENTRY_BYTES));
+    let passes = if fit.stop == Stop::Epochs { fit.losses.len() } else { fit.passes };
+    Work { bytes: entries * bytes, multiply_adds: 2 * entries * fit.model.outputs(), passes }
 }

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import criterion
 import machine
 import misses
 import records
@@ -16,7 +15,7 @@ from machine import ROOT, Run
 from timing import EFFORTS, race
 
 SECTIONS = ["passes", "scaling", "sweep", "batches", "fits", "jobs"]
-OTHER_STEPS = ["criterion", "search", "report"]
+OTHER_STEPS = ["search", "report"]
 SWEEP_SHAPES = {"smoke": 8, "quick": 15, "full": 30}
 SHAPE = r"([1-9]\d*)x([1-9]\d*)x([1-9]\d*)(?:,(f32|f64)(?:,(linear|logistic|sigmoid-mse|softmax))?)?"
 
@@ -107,15 +106,13 @@ def step(name: str, options: argparse.Namespace) -> None:
         import search
 
         search.renew(run, options.only)
-    elif name == "criterion":
-        criterion.collect(run, folder)
     else:
         measure(name, run, folder, options)
 
 
 def main() -> None:
     options = parse()
-    steps = options.sections or [*SECTIONS, *["criterion"] * bool(options.record), "report"]
+    steps = options.sections or [*SECTIONS, "report"]
     if len(steps) == 1:
         return step(steps[0], options)
     # A process each, so that no library's threads or memory outlast its section.

@@ -7,9 +7,8 @@ from typing import Any
 
 import chart
 import tables
-from criterion import Estimate
 from machine import ROOT
-from records import Race, duration, races_of, rows_of, runs_of
+from records import Race, duration, races_of, runs_of
 
 SECTIONS: dict[str, tuple[str, Callable[[list[Race]], str]]] = {
     "passes": ("One pass", tables.passes),
@@ -28,10 +27,6 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Race]], str]]] = {
 def conditions(run: dict[str, Any]) -> str:
     isa = run["isa"].upper().replace("X5", "X-5")
     return f"{isa}, {run['threads']} thread{'s' * (run['threads'] > 1)}"
-
-
-def estimates_of(folder: Path) -> list[Estimate]:
-    return list(rows_of(folder / "criterion.csv", Estimate))
 
 
 def machine_part(folder: Path, link: str) -> Iterator[str]:
@@ -55,15 +50,11 @@ def machine_part(folder: Path, link: str) -> Iterator[str]:
                 image = f"{name.replace(section, 'roofline')}.svg"
                 chart.roofline(folder / image, far, f"{first['cpu']}: {conditions(runs[name])}")
                 yield f"![Roofline chart of the memory and arithmetic groups]({link}/{image})"
-    if "criterion" in runs:
-        yield f"#### `cargo bench`: {conditions(runs['criterion'])}"
-        estimates = estimates_of(folder)
-        yield from filter(None, [tables.backends(estimates), tables.inner_loops(estimates)])
 
 
 def headline(folder: Path) -> str:
     runs = runs_of(folder)
-    races = [race for name in runs if name != "criterion" for race in races_of(folder, name)]
+    races = [race for name in runs for race in races_of(folder, name)]
     picks: list[tuple[str, Callable[[Race], bool]]] = [
         (
             "one pass",
@@ -86,7 +77,7 @@ def headline(folder: Path) -> str:
         for work, is_picked in picks
         for race in filter(is_picked, races)
     )
-    run = runs["criterion"]
+    run = next(run for name, run in runs.items() if name.startswith("passes-"))
     table = tables.table(["work", "rows × features × outputs", "Monolayer", "fastest peer", "ratio"], rows)
     more = "[Method, all figures and the losses](docs/benchmarks.md)"
     return f"{table}\n\n{run['cpu']}, {conditions(run)}. {more}."
@@ -101,16 +92,12 @@ def replace(path: Path, marker: str, text: str) -> None:
 
 
 def publish() -> None:
-    """The machine with the most sections comes first, and gives the headline and the ladder."""
+    """The machine with the most sections comes first, and gives the headline."""
     folders = sorted(path.parent for path in (ROOT / "results").glob("*/runs.json"))
     folders.sort(key=lambda folder: -len({name.split("-")[0] for name in runs_of(folder)}))
     parts = (part for folder in folders for part in machine_part(folder, f"../results/{folder.name}"))
     replace(ROOT / "docs/benchmarks.md", "results", "\n\n".join(parts))
-    if run := runs_of(folders[0]).get("criterion"):
-        estimates, page = estimates_of(folders[0]), ROOT / "docs/optimization.md"
-        replace(page, "ladder", f"{tables.ladder(estimates)}\n\n{run['cpu']}, {conditions(run)}.")
-        replace(page, "order", tables.price_of_order(estimates))
-        replace(ROOT / "README.md", "headline", headline(folders[0]))
+    replace(ROOT / "README.md", "headline", headline(folders[0]))
 
 
 def write(folder: Path) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from statistics import geometric_mean
 
-from criterion import Estimate
 from records import UNFINISHED, Measurement, Race, duration
 
 LEAST_RATIO = {
@@ -46,7 +45,7 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
 
 
-def spread(entry: Measurement | Estimate) -> str:
+def spread(entry: Measurement) -> str:
     """The median, and half the range of the samples as a share of it."""
     if isinstance(entry, Measurement) and entry.samples == 1:
         return f"{duration(entry.median_seconds)} (once)"
@@ -217,69 +216,3 @@ def counts(races: list[Race]) -> str:
 
 def text(races: list[Race]) -> str:
     return with_second(races, ("`monolayer train`", "with `--scale none`"), UNSCALED, is_same_work=True)
-
-
-def by_group(estimates: list[Estimate], kind: str) -> dict[str, dict[str, Estimate]]:
-    groups: dict[str, dict[str, Estimate]] = {}
-    for estimate in estimates:
-        if estimate.group.startswith(f"{kind}/"):
-            name = estimate.group.removeprefix(f"{kind}/")
-            groups.setdefault(name, {})[estimate.contender] = estimate
-    return groups
-
-
-def backends(estimates: list[Estimate]) -> str:
-    names = [name for name in next(iter(by_group(estimates, "pass").values())) if "example" not in name]
-    rows = (
-        [f"`{kind}/{group}`", *(spread(found[name]) if name in found else "" for name in names)]
-        for kind in ("pass", "train", "fit")
-        for group, found in by_group(estimates, kind).items()
-    )
-    return table(["benchmark", *names], rows)
-
-
-def inner_loops(estimates: list[Estimate]) -> str:
-    def row(name: str, plain: Estimate, tuned: Estimate) -> list[str]:
-        return [name, spread(plain), spread(tuned), times(plain.median_seconds / tuned.median_seconds)]
-
-    rows = [
-        row(f"`{kind}/{group}`", **found)
-        for kind in ("factor", "lasso", "products")
-        for group, found in by_group(estimates, kind).items()
-    ]
-    return table(["inner loop", "plain", "tuned", "speed-up"], rows) if rows else ""
-
-
-def shape_of(group: str) -> str:
-    return " × ".join(f"{int(size):,}" for size in group.split(",")[0].split("x"))
-
-
-def ladder(estimates: list[Estimate]) -> str:
-    """Each rung's time, and its gain over the rung above."""
-    groups = by_group(estimates, "ladder")
-    names = [name for name in next(iter(groups.values())) if name != "any order"]
-
-    def cell(found: dict[str, Estimate], name: str) -> str:
-        if name not in found:
-            return ""
-        above = [found[other] for other in names[: names.index(name)] if other in found]
-        if not above or "ceiling" in name:
-            return spread(found[name])
-        return f"{spread(found[name])}, **{times(above[-1].median_seconds / found[name].median_seconds)}**"
-
-    rows = ([name, *(cell(found, name) for found in groups.values())] for name in names)
-    return table(["rung", *map(shape_of, groups)], rows)
-
-
-def price_of_order(estimates: list[Estimate]) -> str:
-    def row(group: str, found: dict[str, Estimate]) -> list[str]:
-        ordered, free = found["lanes across rows"], found["any order"]
-        return [
-            shape_of(group),
-            spread(ordered),
-            spread(free),
-            times(ordered.median_seconds / free.median_seconds),
-        ]
-
-    rows = (row(*pair) for pair in by_group(estimates, "ladder").items())
-    return table(["shape", "`simd`", "any order", "time of `simd` over that"], rows)

@@ -1,183 +1,138 @@
-//! Register tiles: both products by hand, on a few rows at a time, with nothing packed but the weights.
+//! Three rungs between `batch` and `simd`: the tuned kernel's own parts, switched on one at a time.
 //!
-//! A product keeps a few vectors of sums in registers for a whole chain, so that a multiply-add
-//! needs no load or store of its own. The next two rungs are this code with a switch turned on.
+//! The scores have their lanes across the outputs, which reads the rows in place. Apart from that, the
+//! last of these rungs is `crates/simd/src/block.rs`.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16};
+use fearless_simd::Simd;
+use monolayer_core::hardware::odd_multiple;
 use monolayer_core::order::{self, BLOCK, RUN};
 use monolayer_core::tree::Tree;
-use monolayer_core::{Loss, Sums};
+use monolayer_core::{Data, Features, Float, Product, Rows, Scratch, Strided, Sums, Tile, vectorized};
 use monolayer_suite::{Case, Pass};
 
-use super::prefetch::Ahead;
-use super::vector_exp;
+use crate::gradient::Gradient;
+use crate::lines::{self, Lines};
+use crate::machine::level;
+use crate::packed::tile_rows;
+use crate::prefetcher::Prefetcher;
+use crate::product::{Chains, Layout, multiply};
+use crate::scores::{Scorer, sum_lines};
+use crate::square::transpose;
+use crate::vector::{MOST_LANES, lanes};
+use crate::window::Window;
 
-pub const LANES: usize = 16;
-/// Rows that stay in cache from the first product to the second.
-pub const HEIGHT: usize = 16;
-/// A value for each row of a tile.
-pub type Line = [f32; HEIGHT];
+/// How far up the ladder to go. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Ideas {
+    RegisterTiles,
+    VectorExp,
+    Prefetch,
+}
 
-pub fn rung<const VECTOR_EXP: bool, const PREFETCH: bool>(pass: &Pass<f32>) -> impl FnMut(&mut Sums<f32>) {
-    let Case { rows, features, outputs, loss, .. } = pass.case;
-    assert!(loss == Loss::Softmax && outputs <= LANES && features % LANES == 0 && rows % HEIGHT == 0);
-    let mut tree = Tree::default();
+/// The distance between the lines of a block.
+const STRIDE: usize = odd_multiple(BLOCK, MOST_LANES);
+
+pub fn rung<T: Float>(pass: &Pass<T>, ideas: Ideas) -> impl FnMut(&mut Sums<T>) {
+    let Case { features, outputs, .. } = pass.case;
+    assert!(outputs <= MOST_LANES && features % MOST_LANES == 0);
+    let (data, rows) = (pass.data(), pass.rows());
+    let (mut tree, mut scratch, mut room) = (Tree::default(), Scratch::default(), Scratch::default());
     move |total| {
-        // A vector of outputs for each feature, and a last one of biases.
-        let mut packed = vec![[0.0; LANES]; features + 1];
-        for (index, &weight) in pass.parameters[..outputs * features].iter().enumerate() {
-            packed[index % features][index / features] = weight;
+        let (weights, biases) = pass.parameters.split_at(outputs * features);
+        // A vector of outputs for each feature.
+        let [by_feature] = room.parts([features * MOST_LANES]);
+        for (index, &weight) in weights.iter().enumerate() {
+            by_feature[index % features * MOST_LANES + index / features] = weight;
         }
-        packed[features][..outputs].copy_from_slice(&pass.parameters[outputs * features..]);
-        tree.fold(0..rows.div_ceil(BLOCK), total, |index, sums| {
-            dispatch!(Level::new(), simd => block::<_, VECTOR_EXP, PREFETCH>(simd, pass, &packed, index, sums));
+        let rung = Rung { data: &data, weights, by_feature, biases, ideas };
+        tree.fold(0..rows.blocks(), total, |block, sums: &mut Sums<T>| {
+            sums.gradient.resize(data.parameters(), T::ZERO);
+            vectorized!(level(), simd => rung.block(simd, rows.block(block), &mut scratch, sums));
         });
     }
 }
 
-#[inline(always)]
-fn block<S: Simd, const VECTOR_EXP: bool, const PREFETCH: bool>(
-    simd: S,
-    pass: &Pass<f32>,
-    packed: &[[f32; LANES]],
-    index: usize,
-    sums: &mut Sums<f32>,
-) {
-    let Case { rows, features, outputs, .. } = pass.case;
-    let tiles = (rows - index * BLOCK).min(BLOCK) / HEIGHT;
-    let (mut residuals, mut losses) = ([[0.0; BLOCK]; LANES], [0.0; BLOCK]);
-    sums.gradient.clear();
-    sums.gradient.resize(pass.parameters.len(), 0.0);
-    let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * features);
-    for tile in 0..tiles {
-        let first = index * BLOCK + tile * HEIGHT;
-        let (x, classes) =
-            (&pass.values[first * features..][..HEIGHT * features], line(&pass.targets[first..]));
-        let mut ahead = Ahead::<PREFETCH>::after(x);
-        let lines = &mut [[0.0; HEIGHT]; LANES][..outputs];
-        scores(simd, x, packed, lines, &mut ahead);
-        losses.as_chunks_mut().0[tile] = if VECTOR_EXP {
-            vector_exp::residuals(Loss::Softmax, lines, classes)
-        } else {
-            row_by_row(lines, classes)
-        };
-        gradient(simd, x, lines, weight_sums, &mut ahead);
-        for (residuals, line) in residuals.iter_mut().zip(lines) {
-            residuals.as_chunks_mut().0[tile] = *line;
-        }
-    }
-    sums.loss = order::sum(&losses[..tiles * HEIGHT], f64::from);
-    for (sum, residuals) in bias_sums.iter_mut().zip(&residuals) {
-        *sum = order::sum(&residuals[..tiles * HEIGHT], |residual| residual);
-    }
+struct Rung<'a, T> {
+    data: &'a Data<'a, T>,
+    weights: &'a [T],
+    by_feature: &'a [T],
+    biases: &'a [T],
+    ideas: Ideas,
 }
 
-#[inline(always)]
-pub fn line(values: &[f32]) -> Line {
-    *values.first_chunk().expect("tiles are whole")
-}
-
-/// Lanes across outputs, four rows at once: each vector of weights that is loaded serves four sums.
-#[inline(always)]
-fn scores<S: Simd, const PREFETCH: bool>(
-    simd: S,
-    x: &[f32],
-    packed: &[[f32; LANES]],
-    lines: &mut [Line],
-    ahead: &mut Ahead<PREFETCH>,
-) {
-    const ROWS: usize = 4;
-
-    let (biases, packed) = packed.split_last().expect("there are biases");
-    let zeros = [f32x16::splat(simd, 0.0); ROWS];
-    for (group, x) in x.chunks_exact(ROWS * packed.len()).enumerate() {
-        let mut totals = zeros;
-        for (run, weights) in packed.chunks(RUN).enumerate() {
-            let weights = weights.as_chunks::<4>().0;
-            let start = |row: usize| &x[row * packed.len() + run * RUN..].as_chunks::<4>().0[..weights.len()];
-            let (rows, mut chains) = ([start(0), start(1), start(2), start(3)], zeros);
-            for (step, weights) in weights.iter().enumerate() {
-                ahead.step::<32>();
-                for (feature, weights) in weights.iter().enumerate() {
-                    let weights = f32x16::from_slice(simd, weights);
-                    for (chain, x) in chains.iter_mut().zip(rows) {
-                        *chain = f32x16::splat(simd, x[step][feature]).mul_add_precise(weights, *chain);
-                    }
-                }
+impl<T: Float> Rung<'_, T> {
+    #[inline(always)]
+    fn block<S: Simd>(&self, simd: S, rows: Rows, scratch: &mut Scratch<T>, sums: &mut Sums<T>) {
+        let (data, features, outputs) = (self.data, self.data.features.width, self.data.outputs);
+        let height = tile_rows::<T, S>(features, outputs);
+        let [copy, z, lines, gathered] = scratch.parts([
+            Features::<T>::tile_room(height, features),
+            height * MOST_LANES,
+            (MOST_LANES + 2) * STRIDE,
+            lines::room_needed::<T, S>(data),
+        ]);
+        let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * features);
+        let mut gradient = Gradient::new(weight_sums, outputs, features);
+        let scoring = if outputs == 1 { 1 } else { outputs.next_multiple_of(lanes::<T, S>()) };
+        let work =
+            (features * scoring + lines::work(data)) as f32 / lanes::<T, S>() as f32 + gradient.work::<S>();
+        for first in (0..rows.count()).step_by(height) {
+            let (tile, lines) = (rows.part(first, height), &mut lines[first..]);
+            let x = Window::new(&data.features, tile, 0..features, copy);
+            let ahead = &mut match self.ideas {
+                Ideas::Prefetch => Prefetcher::new(&data.features, outputs, rows.after(first + height), work),
+                _ => Prefetcher::idle(self.biases),
+            };
+            self.scores(simd, x, z, lines, ahead);
+            if self.ideas >= Ideas::VectorExp {
+                Lines { lines, stride: STRIDE, rows: tile, gathered }.residuals(
+                    simd,
+                    data,
+                    self.biases,
+                    ahead,
+                );
+            } else {
+                self.row_by_row(tile, lines);
             }
-            for (total, chain) in totals.iter_mut().zip(chains) {
-                *total += chain;
-            }
+            gradient.add(simd, x, Tile { values: lines, stride: STRIDE }, &mut [], ahead);
         }
-        for (row, total) in totals.into_iter().enumerate() {
-            let scores: [f32; LANES] = (total + f32x16::from_slice(simd, biases)).into();
-            for (line, score) in lines.iter_mut().zip(scores) {
-                line[group * ROWS + row] = score;
-            }
-        }
+        sums.loss = order::sum_on(simd, &lines[outputs * STRIDE..][..rows.count()], T::widen);
+        sum_lines(simd, Tile { values: lines, stride: STRIDE }, rows.count(), bias_sums);
     }
-}
 
-/// Replaces scores by residuals with scalar arithmetic, and returns the losses.
-#[inline(always)]
-fn row_by_row(lines: &mut [Line], classes: Line) -> Line {
-    let mut losses = [0.0; HEIGHT];
-    for (row, loss) in losses.iter_mut().enumerate() {
-        let scores = &mut [0.0; LANES][..lines.len()];
-        scores.iter_mut().zip(&*lines).for_each(|(score, line)| *score = line[row]);
-        *loss = Loss::Softmax.residuals(scores, &classes[row..=row], 1.0);
-        lines.iter_mut().zip(scores).for_each(|(line, residual)| line[row] = *residual);
+    /// Writes a line of scores for each output.
+    #[inline(always)]
+    fn scores<S: Simd>(&self, simd: S, x: Window<T>, z: &mut [T], lines: &mut [T], ahead: &mut Prefetcher) {
+        let (weights, features, outputs) = (self.weights, self.data.features.width, self.data.outputs);
+        if outputs == 1 {
+            let mut scorer = Scorer { weights, features, outputs, room: z, live_chunks: None };
+            return scorer.scores(simd, x, lines, STRIDE, ahead);
+        }
+        let columns = outputs.next_multiple_of(lanes::<T, S>());
+        for feature in (0..features).step_by(RUN) {
+            let left = Strided { values: &x.tile.values[feature..], row_stride: features, column_stride: 1 };
+            let right = Tile { values: &self.by_feature[feature * MOST_LANES..], stride: MOST_LANES };
+            let product = Product { left, right, rows: x.rows, columns, depth: RUN.min(features - feature) };
+            let chains = if feature == 0 { Chains::Store } else { Chains::Add };
+            multiply(simd, &product, Layout::Rows, chains, z, MOST_LANES, ahead);
+        }
+        let z = Window::of(Tile { values: z, stride: MOST_LANES }, x.rows);
+        transpose(simd, z, outputs, lines, STRIDE, |row| row, &mut Prefetcher::idle(weights));
     }
-    losses
-}
 
-/// Lanes across features, up to five outputs at once.
-#[inline(always)]
-pub fn gradient<S: Simd, const PREFETCH: bool>(
-    simd: S,
-    x: &[f32],
-    lines: &[Line],
-    sums: &mut [f32],
-    ahead: &mut Ahead<PREFETCH>,
-) {
-    for (lines, sums) in lines.chunks(5).zip(sums.chunks_mut(5 * x.len() / HEIGHT)) {
-        match lines.len() {
-            1 => panel::<S, 1, PREFETCH>(simd, x, lines, sums, ahead),
-            3 => panel::<S, 3, PREFETCH>(simd, x, lines, sums, ahead),
-            5 => panel::<S, 5, PREFETCH>(simd, x, lines, sums, ahead),
-            other => panic!("no shape on the ladder needs a panel of {other}"),
-        }
-    }
-}
-
-#[inline(always)]
-fn panel<S: Simd, const OUTPUTS: usize, const PREFETCH: bool>(
-    simd: S,
-    x: &[f32],
-    lines: &[Line],
-    sums: &mut [f32],
-    ahead: &mut Ahead<PREFETCH>,
-) {
-    let (x, sums, lines) = (x.as_chunks::<LANES>().0, sums.as_chunks_mut::<LANES>().0, &lines[..OUTPUTS]);
-    let vectors = x.len() / HEIGHT;
-    for vector in 0..vectors {
-        let mut chains = [f32x16::splat(simd, 0.0); OUTPUTS];
-        for (output, chain) in chains.iter_mut().enumerate() {
-            *chain = f32x16::from_slice(simd, &sums[output * vectors + vector]);
-        }
-        for row in 0..HEIGHT {
-            if row % 2 == 0 {
-                // Ten outputs cross the tile twice, so they move half as far each time.
-                if OUTPUTS == 5 { ahead.step::<32>() } else { ahead.step::<64>() }
+    /// Replaces scores by residuals and writes the losses, with scalar arithmetic.
+    #[inline(always)]
+    fn row_by_row(&self, tile: Rows, lines: &mut [T]) {
+        let z = &mut [T::ZERO; MOST_LANES][..self.biases.len()];
+        for (position, row) in tile.iter().enumerate() {
+            for (output, z) in z.iter_mut().enumerate() {
+                *z = lines[output * STRIDE + position] + self.biases[output];
             }
-            let x = f32x16::from_slice(simd, &x[row * vectors + vector]);
-            for (chain, line) in chains.iter_mut().zip(lines) {
-                *chain = f32x16::splat(simd, line[row]).mul_add_precise(x, *chain);
+            lines[z.len() * STRIDE + position] =
+                self.data.loss.residuals_of_several(z, self.data.target(row), T::ONE);
+            for (output, &residual) in z.iter().enumerate() {
+                lines[output * STRIDE + position] = residual;
             }
-        }
-        for (output, chain) in chains.into_iter().enumerate() {
-            sums[output * vectors + vector] = chain.into();
         }
     }
 }

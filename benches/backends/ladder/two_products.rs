@@ -5,14 +5,14 @@
 
 use monolayer_core::order::BLOCK;
 use monolayer_core::tree::Tree;
-use monolayer_core::{Features, Kernels, Loss, Product, Scratch, Strided, Sums};
+use monolayer_core::{Features, Float, Kernels, Loss, Product, Scratch, Strided, Sums};
 use monolayer_suite::Pass;
 
-pub fn rung<'p>(pass: &'p Pass<f32>, kernels: &Kernels) -> impl FnMut(&mut Sums<f32>) + use<'p> {
-    let (kernel, data, rows) = (kernels.get::<f32>(), pass.data(), pass.rows());
+pub fn rung<'p, T: Float>(pass: &'p Pass<T>, kernels: &Kernels) -> impl FnMut(&mut Sums<T>) + use<'p, T> {
+    let (kernel, data, rows) = (kernels.get::<T>(), pass.data(), pass.rows());
     let (width, outputs) = (data.features.width, data.outputs);
     let (mut scores, mut scratch, mut tree) =
-        (vec![0.0; rows.count() * outputs], Scratch::default(), Tree::default());
+        (vec![T::ZERO; rows.count() * outputs], Scratch::default(), Tree::default());
     move |total| {
         for (block, scores) in scores.chunks_mut(BLOCK * outputs).enumerate() {
             kernel.predict(
@@ -24,14 +24,14 @@ pub fn rung<'p>(pass: &'p Pass<f32>, kernels: &Kernels) -> impl FnMut(&mut Sums<
                 scores,
             );
         }
-        tree.fold(0..rows.blocks(), total, |block, sums: &mut Sums<f32>| {
+        tree.fold(0..rows.blocks(), total, |block, sums: &mut Sums<T>| {
             let (rows, depth) = (rows.block(block), rows.block(block).count());
-            sums.gradient.resize(data.parameters(), 0.0);
+            sums.gradient.resize(data.parameters(), T::ZERO);
             let (weight_sums, bias_sums) = sums.gradient.split_at_mut(outputs * width);
             let residuals = &mut scores[block * BLOCK * outputs..][..depth * outputs];
             sums.loss = data.residuals(rows, residuals, bias_sums);
 
-            let [room] = scratch.parts([Features::<f32>::tile_room(depth, width)]);
+            let [room] = scratch.parts([Features::<T>::tile_room(depth, width)]);
             let left = Strided { values: residuals, row_stride: 1, column_stride: outputs };
             let right = data.features.tile(rows, 0..width, room);
             kernel.product(Product { left, right, rows: outputs, columns: width, depth }, weight_sums, width);
