@@ -182,9 +182,9 @@ impl<U: Float> SelectedRow<'_, U> {
                     scaled_onto(chains[chain], values[chain], weights[positions[chain] as usize * stride]);
             }
         }
-        for chain in 0..CHAINS - 1 {
+        for (chain, sums) in chains.iter_mut().enumerate().take(CHAINS - 1) {
             if let Some((&position, &value)) = last_positions.get(chain).zip(last_values.get(chain)) {
-                chains[chain] = scaled_onto(chains[chain], value, weights[position as usize * stride]);
+                *sums = scaled_onto(*sums, value, weights[position as usize * stride]);
             }
         }
         let mut sums = [U::ZERO; L];

@@ -63,6 +63,27 @@ impl Factor {
         self.backward(vectors);
     }
 
+    /// Whether the rows' products with the null vectors are only rounding.
+    fn are_null(&self, objective: &mut Objective) -> Result<bool> {
+        let gram = objective.gram_in_basis(self.null_vectors.clone())?;
+        let vanishes = |(index, vector)| {
+            gram[row_start(index) + index].sqrt() <= dependence_tolerance(objective.coordinates, vector)
+        };
+        Ok(self.null_vectors.chunks(self.cholesky.size()).enumerate().all(vanishes))
+    }
+
+    /// Takes the Gram matrix's rounding out of them, in a pass each.
+    fn refine_null_vectors(&mut self, objective: &mut Objective) -> Result<&Self> {
+        let zeros = vec![0.0; self.cholesky.size()];
+        for vector in self.null_vectors.chunks_mut(zeros.len()) {
+            let mut error = objective.hessian_product(&zeros, vector, 1)?.0;
+            error[0] *= objective.coordinates.mean_square[0];
+            self.cholesky.solve(&mut error);
+            add_scaled(vector, -1.0, &error);
+        }
+        Ok(self)
+    }
+
     /// See [`Cholesky::inverse_trace`].
     pub fn inverse_trace(&self, size: impl Fn(usize) -> f64) -> f64 {
         let mut probes = self.cholesky.probes(size);
@@ -129,17 +150,14 @@ impl LeastSquares {
         let most_trace = if self.is_widened { 1e10 } else { 1e5 };
         let cholesky = factor(&self.gram, &ridge, 0.0, |_, entry| 10.0 / most_trace * entry);
         let is_accurate = cholesky.inverse_trace(|_| 1.0) <= most_trace;
-        let first = Factor { basis: None, null_vectors: cholesky.null_vectors(&cholesky.dropped), cholesky };
+        let mut first = Factor { basis: None, null_vectors: cholesky.null_vectors(&cholesky.dropped), cholesky };
         if is_accurate && first.null_vectors.is_empty() {
             return Ok(first);
         }
         // Exact dependence, as among one-hot columns, is common, and costs far less to confirm.
         if is_accurate && self.is_widened && objective.penalty.is_none() {
-            let gram = objective.gram_in_basis(first.null_vectors.clone())?;
-            let vanishes = |(index, vector)| {
-                gram[row_start(index) + index].sqrt() <= dependence_tolerance(coordinates, vector)
-            };
-            if first.null_vectors.chunks(size).enumerate().all(vanishes) {
+            let may_refine = coordinates.problem.spec.outputs == 1 && 8 * first.cholesky.dropped.len() <= size;
+            if first.are_null(objective)? || may_refine && first.refine_null_vectors(objective)?.are_null(objective)? {
                 return Ok(first);
             }
         }
