@@ -11,6 +11,7 @@ use monolayer_suite::inner_loops::{
     Curvature, Factoring, GramSchmidt, Hessian, HessianProduct, InnerLoop, Lasso, RowProducts,
     SelectedProducts, Updates,
 };
+use monolayer_table::word_lengths;
 
 pub fn bench(criterion: &mut Criterion, simd: &Engine) {
     let mut bench = |kind: &str, name: &str, make: fn() -> Box<dyn InnerLoop>| {
@@ -33,4 +34,18 @@ pub fn bench(criterion: &mut Criterion, simd: &Engine) {
     bench("products", "Hessian times a step of 5000x256x10", || {
         Box::new(HessianProduct::new(Curvature::new(Loss::Softmax, [5000, 256, 10], false)))
     });
+    bench("text", "words of the manual", || Box::new(Split(include_str!("../../docs/input.md").repeat(8))));
+}
+
+/// Splitting a text into words.
+struct Split(String);
+
+impl InnerLoop for Split {
+    fn plain(&self) -> Vec<f64> {
+        word_lengths(&self.0, true).into_iter().map(|length| length as f64).collect()
+    }
+
+    fn tuned(&self, _: &Engine) -> Vec<f64> {
+        word_lengths(&self.0, false).into_iter().map(|length| length as f64).collect()
+    }
 }

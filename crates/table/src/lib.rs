@@ -34,6 +34,8 @@ mod read;
 mod training;
 pub mod wording;
 
+#[doc(hidden)]
+pub use columns::words::word_lengths;
 pub use columns::{
     roles::Roles,
     table::Table,

@@ -150,14 +150,18 @@ impl LeastSquares {
         let most_trace = if self.is_widened { 1e10 } else { 1e5 };
         let cholesky = factor(&self.gram, &ridge, 0.0, |_, entry| 10.0 / most_trace * entry);
         let is_accurate = cholesky.inverse_trace(|_| 1.0) <= most_trace;
-        let mut first = Factor { basis: None, null_vectors: cholesky.null_vectors(&cholesky.dropped), cholesky };
+        let mut first =
+            Factor { basis: None, null_vectors: cholesky.null_vectors(&cholesky.dropped), cholesky };
         if is_accurate && first.null_vectors.is_empty() {
             return Ok(first);
         }
         // Exact dependence, as among one-hot columns, is common, and costs far less to confirm.
         if is_accurate && self.is_widened && objective.penalty.is_none() {
-            let may_refine = coordinates.problem.spec.outputs == 1 && 8 * first.cholesky.dropped.len() <= size;
-            if first.are_null(objective)? || may_refine && first.refine_null_vectors(objective)?.are_null(objective)? {
+            let may_refine =
+                coordinates.problem.spec.outputs == 1 && 8 * first.cholesky.dropped.len() <= size;
+            if first.are_null(objective)?
+                || may_refine && first.refine_null_vectors(objective)?.are_null(objective)?
+            {
                 return Ok(first);
             }
         }

@@ -34,6 +34,21 @@ fn for_each_word(text: &str, mut visit: impl FnMut(&str)) {
     }
 }
 
+/// The bytes in each word of a text, by the plain split or by the fast one. It is for the benchmarks.
+#[doc(hidden)]
+pub fn word_lengths(text: &str, is_plain: bool) -> Vec<usize> {
+    let mut lengths = Vec::new();
+    if is_plain {
+        for_each_word(text, |word| lengths.push(word.len()));
+    } else {
+        lengths.extend(Words::default().split(text).map(|key| match key {
+            Key::Short(packed) => SHORT - packed.leading_zeros() as usize / 8,
+            Key::Long(bytes) => bytes.len(),
+        }));
+    }
+    lengths
+}
+
 /// A word of up to this many bytes is its own key, with no hashing loop or `memcmp`.
 const SHORT: usize = size_of::<u128>();
 const BLOCK: usize = u64::BITS as usize;
