@@ -442,8 +442,10 @@ impl Fitting {
             "--groups needs --test-size or --cv, whose rows it keeps together; to leave a column out, use --drop"
         } else if self.in_order && !holds_out {
             "--in-order needs --test-size or --cv, whose rows it chooses"
-        } else if self.test.as_ref().is_some_and(|test| *test == self.data) {
-            "--test names the training file, so its rows would not be held out"
+        } else if self.test.is_some() && self.labels.is_some() && self.test_labels.is_none() {
+            "with --labels, --test needs --test-labels FILE.npy"
+        } else if self.test.as_ref().is_some_and(|test| test.as_os_str() == "-" && *test == self.data) {
+            "--test cannot read standard input as well"
         } else {
             return Ok(());
         };

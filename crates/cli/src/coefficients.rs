@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use monolayer::{Coefficient, Coefficients, Estimate, Loss, Metrics, Ratio, Status};
+use monolayer::{Coefficient, Coefficients, Estimate, Loss, Metrics, Ratio, Status, Stop};
 use monolayer_table::wording::quoted_list;
 
 use crate::{
@@ -12,6 +12,16 @@ use crate::{
 
 /// The mean deviance of true Poisson counts is at most about 1.2, whatever their mean.
 const OVERDISPERSED: f64 = 1.5;
+
+/// The multiply-adds of a Gram matrix that takes a few seconds.
+const MOST_UNASKED_WORK: f64 = 5e10;
+
+/// Whether a report should have intervals though nobody asked: the fit can have them, and they are quick.
+pub fn suit_report(Trained { job, fit, .. }: &Trained) -> bool {
+    let together = if fit.model.loss == Loss::Softmax { fit.model.outputs() } else { 1 } * fit.model.width();
+    let work = job.training().count() as f64 * together as f64 * together as f64;
+    fit.stop == Stop::Converged && !job.settings.is_penalised(fit.model.loss) && work <= MOST_UNASKED_WORK
+}
 
 /// Refuses a name that promises another format.
 pub fn check_path(path: &Path) -> Result<()> {
@@ -80,7 +90,10 @@ pub fn remarks(
             "there are no standard errors, since a penalty pulls the weights towards 0 and intervals around them would mislead; {remedy}"
         )];
     }
-    let Some(table) = table else { return Vec::new() };
+    let Some(table) = table else {
+        let remark = "intervals would take long to find for so many features; --coefficients asks for them";
+        return Vec::from_iter((could_have_errors && fit.stop == Stop::Converged).then(|| remark.into()));
+    };
     let named = |status: Status, remark: &str| {
         let has_status = |row: &&Coefficient| row.status == status;
         let mut features: Vec<Option<usize>> =

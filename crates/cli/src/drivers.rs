@@ -8,6 +8,8 @@ use crate::{
     saved::output_names,
 };
 
+const MOST_LOG_RATIO: f64 = 5.0;
+
 /// A feature's weight for one output.
 pub struct Driver {
     pub feature: usize,
@@ -94,7 +96,10 @@ impl<'a> Drivers<'a> {
             return document
                 .paragraph("Every weight is 0, so the model makes the same prediction for every row.");
         }
-        let ratio = Ratio::of(model.loss).filter(|_| self.estimates.is_some() || outputs.len() == 1);
+        // Where one unit of a feature is far beyond its range, as in tf-idf, a ratio means nothing.
+        let are_modest = outputs.len() == 1
+            && ranked.iter().all(|driver| driver.coefficient.weight.abs() < MOST_LOG_RATIO);
+        let ratio = Ratio::of(model.loss).filter(|_| self.estimates.is_some() || are_modest);
         let mut header =
             vec![if weighted > most { "most influential features" } else { "feature" }.to_owned()];
         header.push(match (&outputs[..], &model.classes[..]) {

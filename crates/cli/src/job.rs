@@ -74,6 +74,10 @@ impl Job {
         if args.cv.is_none() && (args.groups.is_some() || args.in_order) {
             notes.push("its rows are held out as they are: --groups and --in-order do not check them".into());
         }
+        if path.is_file() && args.data.is_file() && same_file::is_same_file(path, &args.data).unwrap_or(false)
+        {
+            notes.push("it is the training file, so its rows are not held out".into());
+        }
         (test, notes)
     }
 

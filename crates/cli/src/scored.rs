@@ -1,7 +1,7 @@
 //! A model with its scores on some rows.
 
 use anyhow::{Result, bail};
-use monolayer::{Link, Loss, Metrics, Model, Named, Predictor};
+use monolayer::{Bin, Link, Loss, Metrics, Model, Named, Predictor};
 use monolayer_table::wording::count;
 
 use crate::{args::Scoring, matrix::Part, messages::WrongCall};
@@ -44,6 +44,11 @@ impl Scored<'_> {
 
     pub fn predictor(&self) -> Predictor<'_> {
         self.model.predictor().threads(self.threads)
+    }
+
+    /// In tenths, or fewer parts if those would be too small to have a steady mean.
+    pub fn calibration(&self) -> Result<Vec<Bin>> {
+        Ok(self.predictor().calibration(&self.part.dataset()?, (self.part.count() / 10).clamp(3, 10))?)
     }
 
     /// A sentence, if the model is no better than a constant guess. So many weights were `fitted` to these rows.

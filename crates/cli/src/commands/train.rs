@@ -36,10 +36,8 @@ pub fn run(args: &Train) -> Result<()> {
     trained.fit.warnings().iter().for_each(|warning| output::tell("warning", warning));
     trained.doubt().iter().for_each(|doubt| output::tell("note", doubt));
 
-    // Standard errors cost about as much as a fit, so they wait until something will show them.
-    let (is_asked, loss) = (args.coefficients.is_some() || args.robust, trained.fit.model.loss);
-    let is_penalised = trained.job.settings.is_penalised(loss);
-    let is_needed = is_asked || (args.report.is_some() && !is_penalised);
+    let is_asked = args.coefficients.is_some() || args.robust;
+    let is_needed = is_asked || (args.report.is_some() && coefficients::suit_report(&trained));
     let table = is_needed.then(|| trained.coefficients(args.robust)).transpose()?;
     let remarks = coefficients::remarks(table.as_ref(), &trained, args.robust);
     if is_asked {

@@ -12,7 +12,6 @@ use super::{
 use crate::{document::Figure, scored::Scored, scores};
 
 const MOST_CURVES: usize = 10;
-const BINS: usize = 10;
 
 pub(super) fn figures(scored: &Scored, metrics: &ClassMetrics) -> Result<Vec<Figure>> {
     let mut figures = curves(scored, metrics)?;
@@ -84,7 +83,7 @@ fn curves(scored: &Scored, metrics: &ClassMetrics) -> Result<Vec<Figure>> {
 }
 
 fn calibration(scored: &Scored) -> Result<Figure> {
-    let bins = scored.predictor().calibration(&scored.part.dataset()?, BINS)?;
+    let bins = scored.calibration()?;
     let (x, y) = match &scored.model.classes[..] {
         [_, second] => (format!("predicted probability of {second}"), format!("share that are {second}")),
         _ => ("probability of the predicted class".into(), "share that are right".into()),

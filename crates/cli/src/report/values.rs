@@ -10,8 +10,6 @@ use super::{
 };
 use crate::{document::Figure, saved::output_names, scored::Scored};
 
-const BINS: usize = 10;
-
 pub(super) fn figures(scored: &Scored) -> Result<Vec<Figure>> {
     let (sample, target) = (Sample::new(scored)?, &output_names(scored.model, scored.targets)[0]);
     let mut figures = vec![residuals(&sample, target, scored.model.loss.power())?, observed(scored, target)?];
@@ -48,7 +46,7 @@ fn residuals(sample: &Sample, target: &str, power: Option<f64>) -> Result<Figure
 }
 
 fn observed(scored: &Scored, target: &str) -> Result<Figure> {
-    let bins = scored.predictor().calibration(&scored.part.dataset()?, BINS)?;
+    let bins = scored.calibration()?;
     let is_rate = scored.model.loss.link() == Link::Log && scored.part.data.offsets.is_some();
     let (mean, parts) = if is_rate {
         ("rate", "of equal exposure by their predicted rate")

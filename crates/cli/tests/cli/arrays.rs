@@ -102,3 +102,18 @@ fn a_fit_under_ulimit_v_succeeds_or_gives_its_size() {
     let outcomes: Vec<_> = (80..700).step_by(60).map(succeeds).collect();
     assert!(outcomes.contains(&true) && outcomes.contains(&false));
 }
+
+#[test]
+fn a_matrix_takes_its_groups_and_test_rows_from_files() {
+    let (folder, x, y) = embeddings(300, 2);
+    folder.write("g.npy", npy(&[300], &Vec::from_iter((0..300).map(|row| (row / 25) as f32))));
+    folder.write("tx.npy", npy(&[40, 2], &x[..80]));
+    folder.write("ty.npy", npy(&[40], &y[..40]));
+    assert_eq!(
+        folder.json("train x.npy --labels y.npy --groups g.npy --in-order --test-size 60")["test_rows"],
+        50
+    );
+    let fit = folder.json("train x.npy --labels y.npy --test tx.npy --test-labels ty.npy --out m.json");
+    assert_eq!(fit["test"]["auc"], folder.json("evaluate m.json tx.npy --labels ty.npy")["auc"]);
+    folder.fails("train x.npy --labels y.npy --groups ty.npy --cv 2", 1, &["ty.npy", "40 rows"]);
+}

@@ -68,7 +68,7 @@ fn options_that_would_hold_nothing_out_are_refused() {
     for (options, status, part) in [
         ("--in-order", 2, "--in-order needs"),
         ("--groups 1", 2, "--groups needs"),
-        ("--test iris.csv", 2, "the training file"),
+        ("--test t.npy --labels y.npy", 2, "--test-labels"),
         ("--test t.csv --test-size 5", 2, "cannot be used with"),
         ("--test t.csv", 1, "t.csv: the file has no column \"sepal_length\""),
         ("--test t.csv --out t.csv", 1, "the input t.csv"),
@@ -76,6 +76,8 @@ fn options_that_would_hold_nothing_out_are_refused() {
     ] {
         folder.fails(&format!("train iris.csv {options}"), status, &[part]);
     }
+    folder.fails("train iris.csv --in-order --cv 3", 1, &["one fold", "only one class"]);
+    assert_says(&folder.ok("train iris.csv --test ./iris.csv").err, &["it is the training file"]);
     assert_says(&folder.ok("train iris.csv --in-order --test-size 50").err, &["\"virginica\" is held out"]);
 }
 

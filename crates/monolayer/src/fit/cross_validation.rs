@@ -2,7 +2,7 @@
 
 use super::folds::{Folds, MakeFit};
 use super::outcome::Validation;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::problem::Monitor;
 use crate::settings::CvRule;
 use crate::solver::Stop;
@@ -17,7 +17,14 @@ pub(super) fn run(paths: &Folds, count: usize, monitor: &mut Monitor) -> Result<
         let weights = if fold == count { fit()?.model.weights.concat() } else { Vec::new() };
         Ok(weights.into_iter().enumerate().filter(|(_, weight)| *weight != 0.0).collect::<Vec<_>>())
     };
-    let mut held_out = paths.run(count + extra, &split, &keep, monitor)?;
+    // All the rows together have passed these checks, but a few groups or the first rows may not.
+    let in_a_fold = |error| match error {
+        Error::Data(_) | Error::OneClass { .. } => {
+            Error::Data(format!("in the training rows of one fold, {error}; fewer folds give each more rows"))
+        }
+        other => other,
+    };
+    let mut held_out = paths.run(count + extra, &split, &keep, monitor).map_err(in_a_fold)?;
     let weights = held_out.split_off(count).into_iter().flatten().map(|(_, weights)| weights).collect();
 
     let total: f64 = held_out.iter().map(|path| path[0].0.weight).sum();
