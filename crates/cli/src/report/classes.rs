@@ -31,7 +31,7 @@ fn curves(scored: &Scored, metrics: &ClassMetrics) -> Result<Vec<Figure>> {
     match all.len() {
         0 => return Ok(Vec::new()),
         1 => {}
-        ..=MOST_CURVES => subject += ", each class against the rest",
+        2..=MOST_CURVES => subject += ", each class against the rest",
         ranked => {
             subject += &format!(", for the {MOST_CURVES} of {} with the least AUC", count(ranked, "class"));
             all.sort_by(|a, b| a.auc.total_cmp(&b.auc));
