@@ -21,8 +21,8 @@ Scoring: TypeAlias = str | Callable[..., float] | None
 class _Eager(LinearModel):
     """A model as a scorer sees it. Scorers need predictions that are not lazy."""
 
-    def _apply(self, X: Data, output: Output) -> Array:
-        return np.asarray(super()._apply(X, output))
+    def _apply(self, X: Data, output: Output, offset: Data = None) -> Array:
+        return np.asarray(super()._apply(X, output, offset))
 
 
 class EagerLogisticRegression(LogisticRegression, _Eager):
