@@ -142,10 +142,12 @@ def test_a_cluster_gives_the_same_fit_predictions_and_score():
             assert estimator.fit(*lazy).digest_ == expected.digest_
             assert estimator.score(*lazy) == pytest.approx(expected.score(X, y, weights, offset))
         for pair in [(lazy[0], offset), (lazy[0], lazy[3]), (X, lazy[3])]:
-            assert np.array_equal(estimator.predict(*pair), expected.predict(X, offset))
+            assert np.array_equal(np.asarray(estimator.predict(*pair)), expected.predict(X, offset))
         features = frame.drop(columns="offset")
         estimator.fit(features, y, weights, frame.offset)
-        assert np.array_equal(estimator.predict(features, frame.offset), expected.predict(X, offset))
+        assert np.array_equal(
+            np.asarray(estimator.predict(features, frame.offset)), expected.predict(X, offset)
+        )
         assert ml.LinearSVC().fit(lazy[0], lazy[1] > 0).digest_ == ml.LinearSVC().fit(X, y > 0).digest_
         with pytest.raises(ValueError, match="row 2001 is -1"):
             ml.PoissonRegressor().fit(lazy[0], np.where(np.arange(3000) == 2000, -1, y))
