@@ -37,7 +37,7 @@ fn main() -> ExitCode {
     let mut criterion = Criterion::default()
         .sample_size(10)
         .warm_up_time(Duration::from_millis(50))
-        .measurement_time(Duration::from_millis(400))
+        .measurement_time(Duration::from_millis(500))
         .nresamples(2_000)
         .configure_from_args();
     let (machine, backends, shapes) = (machine::describe(), backends(), passes::shapes());

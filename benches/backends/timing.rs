@@ -164,16 +164,17 @@ pub fn repeat<R>(repeats: u64, mut work: impl FnMut() -> R) -> Duration {
     start.elapsed()
 }
 
-/// A few samples of the seconds that one repeat takes, or a single one of slow work.
+/// A few samples of the seconds that one repeat takes, or a single one of slow work. They are short,
+/// so that on a busy machine most still fit between two interruptions.
 pub fn briefly(mut run: impl FnMut(u64) -> Duration) -> Vec<f32> {
-    const SAMPLES: usize = 7;
-    const SHORTEST: Duration = Duration::from_millis(3);
+    const SAMPLES: usize = 15;
+    const SHORTEST: Duration = Duration::from_micros(300);
     const PATIENCE: Duration = Duration::from_millis(200);
 
     let (start, mut repeats, mut samples) = (Instant::now(), 1, Vec::new());
     while samples.is_empty() || (samples.len() < SAMPLES && start.elapsed() < PATIENCE) {
         match run(repeats) {
-            elapsed if elapsed < SHORTEST => repeats *= 2,
+            elapsed if elapsed < SHORTEST => (repeats, samples) = (2 * repeats, Vec::new()),
             elapsed => samples.push(elapsed.as_secs_f32() / repeats as f32),
         }
     }

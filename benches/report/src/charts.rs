@@ -111,6 +111,13 @@ pub fn roofline(run: &Run, float: &str) -> Option<String> {
         })
     });
 
+    // Shapes with as many outputs would fall on one line, so the largest stands for them.
+    let sizes: Vec<_> = points.iter().filter_map(|(row, ..)| row.sizes()).collect();
+    points.retain(|(row, ..)| {
+        let [rows, features, outputs] = row.sizes().unwrap_or_default();
+        sizes.iter().all(|other| other[2] != outputs || other[0] * other[1] <= rows * features)
+    });
+
     let peak = roofs.last()?.1;
     let rates = || points.iter().map(|(_, rates, _)| rates);
     let widest = rates().map(intensity).fold(2.0 * peak.gflop_per_s / peak.gb_per_s, f32::max);

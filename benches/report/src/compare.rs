@@ -32,7 +32,7 @@ pub fn text(before: &Run, after: &Run) -> Result<String> {
     }
     let table = Table { heading: vec!["back end", "before", "after", "gain", "verdict", "digest"], rows };
     Ok(format!(
-        "before: {}, commit {}\nafter:  {}, commit {}\n\n{}\n{} in the geometric mean of {shared} rows; {} are in one run only\n",
+        "before: {}, commit {}\nafter:  {}, commit {}\n\n{}\n{} in the geometric mean of {shared} rows; in one run only: {}\n",
         before.machine,
         before.machine.commit,
         after.machine,
@@ -82,7 +82,7 @@ mod tests {
         {
             assert!(text.lines().any(|line| line.starts_with(name) && line.contains(verdict)), "{text}");
         }
-        assert!(text.ends_with("0.98× in the geometric mean of 3 rows; 1 are in one run only\n"), "{text}");
+        assert!(text.ends_with("0.98× in the geometric mean of 3 rows; in one run only: 1\n"), "{text}");
         assert!(super::text(&before, &run(&[("new", 1.0)])).is_err());
     }
 }

@@ -85,3 +85,25 @@ fn code(request: &[&str]) -> Result<String> {
     };
     Ok(format!("```rust\n{}```\n", excerpt(&read(&root().join(path))?, first, last)?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_docs_show_the_present_source_and_the_recorded_run() {
+        for (path, text) in files(&newest().unwrap()).unwrap() {
+            let advice = "run `cargo run -p bench-report -- renew`, and check that its words still hold";
+            assert!(read(&path).unwrap() == text, "{} is stale; {advice}", path.display());
+        }
+    }
+
+    #[test]
+    fn stale_lines_are_replaced_and_an_open_marker_is_an_error() {
+        let run = Run { machine: Default::default(), rows: Vec::new() };
+        let marker = "<!-- excerpt: crates/core/src/order.rs @ pub const BLOCK -->";
+        let page = |code: &str| format!("a\n{marker}\n```rust\n{code}\n```\n{END}\nb\n");
+        assert_eq!(filled(&page("stale"), &run).unwrap(), page("pub const BLOCK: usize = 256;"));
+        assert!(filled(&format!("{marker}\nprose\n{}", page("stale")), &run).is_err());
+    }
+}
