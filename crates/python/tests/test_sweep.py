@@ -14,8 +14,8 @@ def test_no_fit_makes_a_false_claim():
         assert len(cases) < len(verdicts) / 200, cases
 
 
-# Each once drew a false claim: from the row space's rounding, or from a near dependence or separation.
-@pytest.mark.parametrize("seed", [753, 896, 2657, 3015, 5010, 6749, 32941, 34576, 41598])
+# Each once drew a false claim: from rounding in the row space or a hinge, a near dependence or separation.
+@pytest.mark.parametrize("seed", [221, 753, 896, 2522, 2657, 3015, 3396, 5010, 6749, 32941, 34576, 41598])
 def test_hard_cases_make_no_false_claim(seed):
     verdict = sweep.judge(seed)
     assert not verdict.is_false, str(verdict)

@@ -11,8 +11,6 @@ use crate::problem::Objective;
 /// A step that looks like separation is followed until the decrement is this share of the objective.
 /// A minimum that is still further off is out of reach in `f64` anyway.
 const SEPARATED: f64 = 1e-13;
-/// A factor with this relative error has a pivot within a few digits of rounding.
-const NEARLY_SINGULAR: f64 = 1e-4;
 /// Under separation a whole step leaves 1/e of the slope, so a longer one is worth a try.
 const STILL_STEEP: f64 = 0.3;
 /// Steps in a row that may fail to halve the decrement once the objective has stopped falling.
@@ -20,7 +18,6 @@ const MOST_IDLE_STEPS: usize = 5;
 
 pub(super) fn run(objective: &mut Objective, rule: &mut StoppingRule, at: &mut Iterate) -> Result<()> {
     let (target, mut last, mut idle) = (rule.tolerance.target, f64::INFINITY, 0);
-    let mut was_separating = false;
     while !rule.is_exact_fit(objective, at) {
         // By now quadratic convergence should have reached the target, and the free bound may do.
         if last <= 0.1 * target.sqrt() * at.value {
@@ -49,10 +46,7 @@ pub(super) fn run(objective: &mut Objective, rule: &mut StoppingRule, at: &mut I
             is_stuck = step.is_none();
         }
         if step.is_none() {
-            let mut finding = system.bound(objective, at)?;
-            // A long step can take the separated rows so far that rounding passes for their curvature.
-            finding.is_separating |= was_separating && system.relative_error() > NEARLY_SINGULAR;
-            was_separating = finding.is_separating;
+            let finding = system.bound(objective, at)?;
             let is_settled = !finding.is_separating
                 || system.decrement <= SEPARATED * at.value
                 || is_stuck && objective.is_widened;

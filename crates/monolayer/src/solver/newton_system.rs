@@ -8,7 +8,7 @@
 //! minimum exists (Stiemke's lemma). Under separation it never does, which is how that is found.
 
 use monolayer_core::order::{add_scaled, dot};
-use monolayer_core::{Convexity, Link};
+use monolayer_core::{Convexity, Link, Response};
 use monolayer_linalg::{Cholesky, Symmetric};
 
 use super::cost::kernel;
@@ -27,6 +27,10 @@ const MOST_GROUPS: usize = 16;
 const FLAT: f64 = 1e-3;
 /// A decrement of this share of the objective leaves the weights about ten digits.
 const REFINED: f64 = 1e-20;
+/// A factor with this relative error has a pivot within a few digits of rounding.
+const NEARLY_SINGULAR: f64 = 1e-4;
+/// Without curvature, a step of length 1 that moves some score by this much separates rows.
+const LEAST_MOVE: f64 = 1e-3;
 /// Under separation the reach is at least 1. Near a minimum it is close to 0.
 pub(super) const SEPARATING_REACH: f64 = 0.9;
 
@@ -176,7 +180,7 @@ impl NewtonSystem {
     }
 
     /// What the Hessian's rounding does to its flattest direction.
-    pub fn relative_error(&self) -> f64 {
+    fn relative_error(&self) -> f64 {
         f64::EPSILON * self.cholesky.inverse_trace(|index| self.diagonal[index].sqrt())
     }
 
@@ -284,9 +288,29 @@ impl NewtonSystem {
             is_separating |= separates;
             has_lost_columns = descent > 0.0 && !separates;
         }
+        // Separated rows can be so far out that rounding passes for their curvature, and no column is dropped.
+        if !is_separating
+            && problem.can_separate()
+            && self.block_stride == 1
+            && self.relative_error() > NEARLY_SINGULAR
+        {
+            is_separating = self.flattest_direction_moves_rows(objective, at)?;
+        }
         // The decrement sees only the rows that are nearest to being separated.
         gap.computed *= if is_separating { 4.0 } else { 1.0 };
         Ok(Finding { gap, is_separating: is_separating && problem.can_separate(), has_lost_columns })
+    }
+
+    /// One step of inverse iteration finds that direction. Along a near dependence, no score moves.
+    fn flattest_direction_moves_rows(&self, objective: &mut Objective, at: &Iterate) -> Result<bool> {
+        let mut flattest = self.cholesky.probes(|index| self.diagonal[index].abs().sqrt());
+        flattest.truncate(self.unknowns.len());
+        self.cholesky.solve(&mut flattest);
+        let (length, mut step) = (dot(&flattest, &flattest).sqrt(), vec![0.0; at.point.len()]);
+        self.unknowns.iter().zip(flattest).for_each(|(&entry, value)| step[entry] = value / length);
+        let response = response_to_either_sign(objective, at, step)?;
+        let is_flat = response.quadratic <= 1e-10 * objective.coordinates.problem.mean_curvature(at.value);
+        Ok(is_flat && response.reach > 100.0 * LEAST_MOVE)
     }
 
     /// The descent that is left in some dropped columns, and whether they separate rows.
@@ -309,13 +333,7 @@ impl NewtonSystem {
         combination.chunks(per_output).for_each(|entries| {
             tolerance.iter_mut().zip(entries).for_each(|(sum, entry)| *sum += entry.abs())
         });
-        let (_, mut response) = objective.hessian_product(&at.point, &combination, 1)?;
-        if loss.link == Link::Softmax {
-            // Its reach only counts scores that fall, and the combination's sign is arbitrary.
-            combination.iter_mut().for_each(|entry| *entry = -*entry);
-            response.reach =
-                response.reach.max(objective.hessian_product(&at.point, &combination, 1)?.1.reach);
-        }
+        let response = response_to_either_sign(objective, at, combination)?;
         let (count, tolerance) = (dropped.len() as f64, dependence_tolerance(coordinates, &tolerance));
         let typical = dropped.iter().map(|&index| self.diagonal[index].abs()).sum::<f64>() / count;
         let left = dropped.iter().map(|&index| residuals[index] * residuals[index]).sum::<f64>();
@@ -325,7 +343,7 @@ impl NewtonSystem {
         }
         // Columns may be nearly dependent but not quite, and separate some rows as well.
         let is_curved = response.quadratic > typical * tolerance * tolerance * 4.0 * count;
-        let separates = response.reach > (100.0 * tolerance).max(1e-3);
+        let separates = response.reach > (100.0 * tolerance).max(LEAST_MOVE);
         if self.block_stride > 1 && (is_curved || separates) {
             // The sample may only lack the rows that would have given them a pivot.
             return Ok((f64::INFINITY, false));
@@ -362,6 +380,16 @@ impl NewtonSystem {
         }
         NullSpace::new(coordinates, vectors)
     }
+}
+
+/// Softmax's reach only counts scores that fall, so it takes the larger of a step's and its opposite's.
+fn response_to_either_sign(objective: &mut Objective, at: &Iterate, mut step: Vec<f64>) -> Result<Response> {
+    let (_, mut response) = objective.hessian_product(&at.point, &step, 1)?;
+    if objective.coordinates.problem.spec.loss.link() == Link::Softmax {
+        step.iter_mut().for_each(|entry| *entry = -*entry);
+        response.reach = response.reach.max(objective.hessian_product(&at.point, &step, 1)?.1.reach);
+    }
+    Ok(response)
 }
 
 /// Whether nothing changes, or only the L2 penalty, if all outputs move alike at this place.

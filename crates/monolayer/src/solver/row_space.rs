@@ -72,8 +72,11 @@ pub(super) fn follow_path<'p>(
             let (point, measured) = space.expand(coordinates, data, &reduced, model, damping);
             let floor = Rounding::at(objective, &point, solution.value, solution.value).floor_in_f64;
             let in_scores = curvature * if refines { measured } else { expected };
+            // Here less curvature is the worse case, and rows with little loss may have none.
+            let least =
+                if problem.spec.loss.is_quadratic() { curvature } else { curvature.min(solution.value) };
             let perturbed =
-                space.perturbation(&inner, curvature, penalty.l2) * curvature.max(1.0) * solution.value;
+                space.perturbation(&inner, least, penalty.l2) * curvature.max(1.0) * solution.value;
             let root = in_scores.sqrt()
                 + perturbed.sqrt()
                 + floor.sqrt()
