@@ -128,6 +128,9 @@ impl Methods {
             true => (0.25 * self.cost.hessian_in_passes(entries), self.cost.is_direct(objective.penalty)),
             false => (self.cost.hessian_in_passes(entries), self.cost.is_hessian_cheap(entries)),
         };
+        // Without a penalty, L-BFGS can take a rare level's mean so low that every later step is cut short.
+        let has_log_link = objective.coordinates.problem.spec.loss.link() == Link::Log;
+        let is_cheap = is_cheap || has_log_link && objective.penalty.is_none() && hessian <= 16.0;
         // From a saturated start the Hessian says nothing, so L-BFGS also follows a failure.
         for turn in usize::from(is_cheap)..4 {
             if rule.is_met() || rule.passes_left(objective) == 0 {
