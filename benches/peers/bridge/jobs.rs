@@ -79,6 +79,7 @@ enum Work {
 
 #[derive(Deserialize)]
 struct Problem {
+    #[serde(flatten)]
     model: Loss,
     x: Array,
     y: Array,
