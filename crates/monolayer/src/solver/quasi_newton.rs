@@ -145,8 +145,9 @@ impl Prover<'_> {
         }
         // The proof gets about a twentieth of the work so far, and at least as many rows as it needs.
         let passes = rule.passes(objective) as f64;
-        let block_stride =
-            (self.cost.proof_stride(entries.len(), 0.05 * passes) >> (2 * self.failures.min(15))).max(1);
+        // A proof in the biases alone mostly fails for want of another step, not of more rows.
+        let doublings = 2 * self.failures.saturating_sub(if is_plain_enough { 2 } else { 0 }).min(15);
+        let block_stride = (self.cost.proof_stride(entries.len(), 0.05 * passes) >> doublings).max(1);
         let price = self.cost.hessian_in_passes(entries.len()) / block_stride as f64;
         let is_convex =
             objective.coordinates.problem.spec.loss.properties().convexity != Convexity::NonConvex;
