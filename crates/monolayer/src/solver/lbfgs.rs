@@ -16,6 +16,20 @@ pub(super) struct Pair {
     pub curvature: f64,
 }
 
+impl Pair {
+    /// `None` unless the objective was convex along the step.
+    pub fn new([step, change]: [Vec<f64>; 2]) -> Option<Self> {
+        let curvature = dot(&step, &change);
+        (curvature.is_normal() && curvature > 0.0).then_some(Self { step, change, curvature })
+    }
+}
+
+/// A step, and the change of the gradient over it.
+pub(super) fn differences(from: &Iterate, to: &Iterate) -> [Vec<f64>; 2] {
+    [(&to.point, &from.point), (&to.gradient, &from.gradient)]
+        .map(|(to, from)| to.iter().zip(from).map(|(to, from)| to - from).collect())
+}
+
 pub(super) struct History {
     pub pairs: VecDeque<Pair>,
     capacity: usize,
@@ -32,15 +46,11 @@ impl History {
 
     /// Remembers a step, unless the objective was not convex along it.
     pub fn push(&mut self, from: &Iterate, to: &Iterate) {
-        let difference =
-            |to: &[f64], from: &[f64]| to.iter().zip(from).map(|(to, from)| to - from).collect::<Vec<_>>();
-        let (step, change) = (difference(&to.point, &from.point), difference(&to.gradient, &from.gradient));
-        let curvature = dot(&step, &change);
-        if curvature.is_normal() && curvature > 0.0 {
+        if let Some(pair) = Pair::new(differences(from, to)) {
             if self.pairs.len() == self.capacity {
                 self.pairs.pop_front();
             }
-            self.pairs.push_back(Pair { step, change, curvature });
+            self.pairs.push_back(pair);
         }
     }
 
@@ -53,21 +63,31 @@ impl History {
         if scaling.is_normal() { scaling } else { 1.0 }
     }
 
-    /// The two-loop recursion of Nocedal.
     pub fn direction(&self, preconditioner: &Preconditioner, gradient: &[f64]) -> Vec<f64> {
-        let mut direction: Vec<f64> = gradient.iter().map(|slope| -slope).collect();
-        let mut alphas = vec![0.0; self.pairs.len()];
-        vectorized!(for (pair, alpha) in self.pairs.iter().zip(&mut alphas).rev() {
-            *alpha = dot(&pair.step, &direction) / pair.curvature;
-            add_scaled(&mut direction, -*alpha, &pair.change);
-        });
-        preconditioner.solve(&mut direction);
-        let scaling = self.scaling(preconditioner);
-        direction.iter_mut().for_each(|value| *value *= scaling);
-        vectorized!(for (pair, alpha) in self.pairs.iter().zip(&alphas) {
-            let correction = alpha - dot(&pair.change, &direction) / pair.curvature;
-            add_scaled(&mut direction, correction, &pair.step);
-        });
-        direction
+        two_loop(&self.pairs, gradient, |direction| {
+            preconditioner.solve(direction);
+            self.scaling(preconditioner)
+        })
     }
+}
+
+/// The two-loop recursion of Nocedal. `initial` applies the first model's inverse, and returns a factor on it.
+pub(super) fn two_loop(
+    pairs: &VecDeque<Pair>,
+    gradient: &[f64],
+    initial: impl FnOnce(&mut [f64]) -> f64,
+) -> Vec<f64> {
+    let mut direction: Vec<f64> = gradient.iter().map(|slope| -slope).collect();
+    let mut alphas = vec![0.0; pairs.len()];
+    vectorized!(for (pair, alpha) in pairs.iter().zip(&mut alphas).rev() {
+        *alpha = dot(&pair.step, &direction) / pair.curvature;
+        add_scaled(&mut direction, -*alpha, &pair.change);
+    });
+    let scaling = initial(&mut direction);
+    direction.iter_mut().for_each(|value| *value *= scaling);
+    vectorized!(for (pair, alpha) in pairs.iter().zip(&alphas) {
+        let correction = alpha - dot(&pair.change, &direction) / pair.curvature;
+        add_scaled(&mut direction, correction, &pair.step);
+    });
+    direction
 }

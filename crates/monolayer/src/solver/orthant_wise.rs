@@ -6,10 +6,11 @@
 
 use std::collections::VecDeque;
 
-use monolayer_core::order::{add_scaled, dot};
+use monolayer_core::order::dot;
 use monolayer_core::{shrink, vectorized};
 
 use super::iterate::Iterate;
+use super::lbfgs::{Pair, differences, two_loop};
 use super::line_search::{self, Direction};
 use crate::error::Result;
 use crate::problem::Objective;
@@ -67,41 +68,20 @@ pub(super) fn run(
             }
             continue;
         };
-        let difference = |to: &[f64], from: &[f64]| to.iter().zip(from).map(|(to, from)| to - from).collect();
         pairs.drain(..(pairs.len() + 1).saturating_sub(STEPS_REMEMBERED));
-        pairs.push_back([
-            difference(&found.next.point, &at.point),
-            difference(&found.next.gradient, &at.gradient),
-        ]);
+        pairs.push_back(differences(at, &found.next));
         *at = found.next;
     }
 }
 
 /// The two-loop recursion on steps and changes of the gradient, in the entries where `is_free` is 1.
 fn direction(pairs: &VecDeque<[Vec<f64>; 2]>, slopes: &[f64], is_free: &[f64]) -> Vec<f64> {
-    let mut direction: Vec<f64> = slopes.iter().map(|slope| -slope).collect();
-    let (mut used, mut scaling) = (Vec::new(), None);
-    vectorized!({
-        for pair in pairs.iter().rev() {
-            let [step, change] = pair
-                .each_ref()
-                .map(|all| all.iter().zip(is_free).map(|(x, free)| x * free).collect::<Vec<_>>());
-            let curvature = dot(&step, &change);
-            if curvature.is_normal() && curvature > 0.0 {
-                let share = dot(&step, &direction) / curvature;
-                add_scaled(&mut direction, -share, &change);
-                scaling.get_or_insert_with(|| curvature / dot(&change, &change));
-                used.push((step, change, curvature, share));
-            }
-        }
-        let scaling = scaling.unwrap_or(1.0);
-        direction.iter_mut().for_each(|value| *value *= scaling);
-        for (step, change, curvature, share) in used.iter().rev() {
-            let correction = share - dot(change, &direction) / curvature;
-            add_scaled(&mut direction, correction, step);
-        }
-    });
-    direction
+    let masked = |all: &Vec<f64>| all.iter().zip(is_free).map(|(x, free)| x * free).collect();
+    let free: VecDeque<Pair> =
+        vectorized!(pairs.iter().filter_map(|pair| Pair::new(pair.each_ref().map(masked))).collect());
+    two_loop(&free, slopes, |_| {
+        free.back().map_or(1.0, |pair| pair.curvature / dot(&pair.change, &pair.change))
+    })
 }
 
 /// A step along `direction` in which each weight stops at zero, and a zero only goes down its slope.
